@@ -1,0 +1,21 @@
+/* Time that only moves forward, in microseconds. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/time.h>
+#include <time.h>
+
+#define MILLISECOND UINT64_C(1000)
+#define SECOND UINT64_C(1000000)
+
+static inline uint64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000;
+}
+
+static inline struct timeval clock_timeval(uint64_t duration)
+{
+    return (struct timeval){(time_t)(duration / SECOND), (suseconds_t)(duration % SECOND)};
+}

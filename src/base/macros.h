@@ -1,0 +1,20 @@
+/* The few macros that every layer uses. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/param.h> /* MIN and MAX */
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+#define MUST_CHECK __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_index, first_argument) \
+    __attribute__((format(printf, format_index, first_argument)))
+
+#define CACHE_LINE 64
+
+/* For what only a bug can make false, never for bad input. It stays on in release builds. */
+#define INVARIANT(condition) \
+    (__builtin_expect(!!(condition), 1) ? (void)0 : invariant_broken(#condition, __FILE__, __LINE__))
+
+_Noreturn void invariant_broken(const char *condition, const char *file, int line);

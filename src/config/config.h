@@ -1,0 +1,74 @@
+/* A config is the checked, immutable form of a YAML file or of --listen and --servers.
+ * It is reference-counted, and any thread that holds a reference may read it. */
+#pragma once
+
+#include "base/address.h"
+#include "base/buffer.h"
+#include "placement/options.h"
+
+#include <stdatomic.h>
+
+enum discovery {
+    DISCOVERY_NONE,    /* one server */
+    DISCOVERY_DNS,     /* dns+NAME:PORT, a server per A or AAAA record */
+    DISCOVERY_DNS_SRV, /* dnssrv+NAME, a server per SRV target; the address has no port */
+};
+
+struct server_config {
+    struct placement_member member;
+    enum discovery discovery;
+};
+
+/* Times are in milliseconds and sizes in bytes, unless noted. settings.c describes each field. */
+struct pool_config {
+    const char *name;
+    struct address listen;
+    uint32_t listen_mode; /* a Unix socket's permissions; 0 leaves them to the umask */
+    struct server_config *servers;
+    uint32_t server_count;
+    struct placement_options placement;
+
+    uint32_t timeout; /* 0 waits for ever */
+    uint32_t backlog;
+    bool preconnect;
+    bool tcpkeepalive;
+    bool reuseport;
+    bool allow_flush_all;
+
+    bool auto_eject_hosts;
+    uint32_t server_failure_limit;
+    uint32_t server_retry_timeout;
+    uint32_t max_retry_timeout;
+    uint32_t probe_interval;
+    uint32_t probe_timeout;
+    uint32_t probe_rise;
+    uint32_t dns_interval;
+
+    uint32_t client_connections; /* 0 sets no limit */
+    uint64_t max_line_length;
+    uint64_t max_value_size;
+    uint64_t max_client_buffer;
+
+    bool stale_protection;
+    bool exclusive_servers;
+    uint32_t trust_table_size; /* keys */
+    uint32_t clean_rate;       /* keys per second */
+    uint32_t max_ttl;          /* seconds; 0 sets no cap */
+
+    bool track_hot_keys;
+};
+
+struct config {
+    atomic_uint references;
+    struct pool_config *pools;
+    uint32_t pool_count;
+};
+
+/* Each of these returns NULL if the config is wrong. Either way it appends what the user should
+ * read to `messages`, one line each: the errors, or else the warnings and notices. */
+struct config *config_load(const char *path, struct buffer *messages);
+struct config *config_parse(const char *path, struct slice yaml, struct buffer *messages);
+struct config *config_from_flags(const char *listen, const char *servers, struct buffer *messages);
+
+struct config *config_retain(struct config *config);
+void config_release(struct config *config);

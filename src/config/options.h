@@ -1,0 +1,42 @@
+/* The daemon's command line. Each long flag is also read from MCRING_<NAME>, and the flag wins. */
+#pragma once
+
+#include "base/log.h"
+#include "config/config.h"
+
+/* A string is NULL, and an address has an empty host, where the user gave none. */
+struct options {
+    const char *conf_file;
+    const char *listen;
+    const char *servers;
+    bool test_conf;
+    bool describe_stats;
+
+    bool daemonize;
+    const char *pid_file;
+    const char *output;
+    uint32_t verbosity;
+    enum log_format log_format;
+
+    uint32_t threads;
+    uint64_t max_buffer_memory; /* bytes */
+    uint32_t shutdown_timeout;  /* milliseconds */
+    const char *state_dir;
+    struct address nameserver;
+
+    struct address admin;
+    const char *control_socket;
+    struct address stats;    /* from -a and -s; the port is 0 without -s */
+    uint32_t stats_interval; /* milliseconds */
+};
+
+enum options_outcome {
+    OPTIONS_RUN,
+    OPTIONS_DONE,  /* --help or --version has been printed */
+    OPTIONS_WRONG, /* the cause has been printed */
+};
+
+enum options_outcome options_parse(int argc, char **argv, struct options *options);
+
+/* Loads the config that the options name, as config_load() does. */
+struct config *options_load_config(const struct options *options, struct buffer *messages);
