@@ -1,11 +1,29 @@
+# make               both programs, in build/; installs nothing
+# make demo          three memcached servers and the proxy, on loopback
+# make test          unit and integration tests (ONLY=health picks programs by name)
+# make test-clients  pymemcache, pylibmc and PHP against the proxy
+# make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make test-thread   the tests under ThreadSanitizer
+# make bench         the comparison with twemproxy
+# make lint          formatting, static analysis and layering (`make format` mends the first)
+
 VERSION := 1.0.0
 BUILD   ?= build
 CFLAGS  ?= -O2 -g
 
-LIBRARIES     := libevent_core libevent_extra yaml-0.1 libcrypto zlib libxxhash jansson libcares
+LIBRARIES     := libevent_core libevent_extra yaml-0.1 libcrypto zlib libxxhash jansson libcares libsystemd
 CTL_LIBRARIES := libmemcached
 WARNINGS      := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-                 -Wwrite-strings -Wundef -Wpointer-arith
+                 -Wwrite-strings -Wundef -Wpointer-arith -Wold-style-definition
+
+# Debian's and Ubuntu's names for what each target needs.
+BUILD_PACKAGES  := gcc libc6-dev pkg-config libevent-dev libyaml-dev libssl-dev zlib1g-dev libxxhash-dev \
+                   libjansson-dev libc-ares-dev libsystemd-dev libmemcached-dev libhashkit-dev
+DEMO_PACKAGES   := $(BUILD_PACKAGES) memcached netcat-openbsd
+TEST_PACKAGES   := $(BUILD_PACKAGES) memcached check libmemcached-tools
+CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached
+BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker python3
+LINT_PACKAGES   := $(TEST_PACKAGES) clang-format clang-tidy shellcheck flake8 mypy
 
 ALL_CPPFLAGS = -Isrc -D_GNU_SOURCE -DMCRING_VERSION='"$(VERSION)"' $(CPPFLAGS)
 ALL_CFLAGS   = -std=c11 -pthread -ffp-contract=off $(WARNINGS) $(CFLAGS)
@@ -13,14 +31,25 @@ ALL_LDFLAGS  = -pthread -Wl,--as-needed $(LDFLAGS)
 ALL_LDLIBS   = $(shell pkg-config --libs $(LIBRARIES)) -lhashkit -lm $(LDLIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+link    = $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(if $(1),$(shell pkg-config --libs $(1)))
+need    = @tests/scripts/install-packages.sh $(1)
+# A second make runs once the packages are there, on every core unless the user chose with -j.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-CORE := $(filter-out src/ctl/%,$(wildcard src/*/*.c))
-CTL  := $(wildcard src/ctl/*.c)
-UNIT := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
+# ---- The programs
 
-all: $(BUILD)/mcring $(BUILD)/mcringctl
+CORE     := $(filter-out src/ctl/%,$(wildcard src/*/*.c))
+CTL      := $(wildcard src/ctl/*.c)
+PROGRAMS := $(BUILD)/mcring $(BUILD)/mcringctl
 
-$(BUILD)/obj/%.o: %.c
+all: $(PROGRAMS)
+
+libraries:
+	@command -v $(firstword $(CC)) >/dev/null && pkg-config --print-errors --exists $(LIBRARIES) $(CTL_LIBRARIES) || \
+	{ echo "A compiler or library is missing. On Debian or Ubuntu, this installs them all:"; \
+	  echo "    sudo apt-get install $(BUILD_PACKAGES)"; exit 1; } >&2
+
+$(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -29,21 +58,104 @@ $(BUILD)/libmcring.a: $(call objects,$(CORE))
 	$(AR) rcs $@ $^
 
 $(BUILD)/mcring: $(call objects,src/mcring.c) $(BUILD)/libmcring.a
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+	$(call link)
 
 $(BUILD)/mcringctl: $(call objects,$(CTL)) $(BUILD)/libmcring.a
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(shell pkg-config --libs $(CTL_LIBRARIES))
+	$(call link,$(CTL_LIBRARIES))
 
-$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(BUILD)/libmcring.a
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(shell pkg-config --libs check)
-
-test-unit: $(UNIT)
-	@set -e; for test in $^; do $$test; done
+demo:
+	$(call need,$(DEMO_PACKAGES))
+	@$(MAKE) $(PARALLEL) -s all
+	@tests/scripts/demo.sh $(BUILD)
 
 clean:
 	$(RM) -r $(BUILD)
 
-.PHONY: all test-unit clean
+# ---- Tests: each tests/KIND/NAME_test.c is a program, run from this folder
+
+tests_in = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$(1)/$(ONLY)*_test.c))
+
+TEST_MAIN := $(call objects,tests/unit/main.c)
+SUPPORT   := $(call objects,$(wildcard tests/support/*.c))
+
+$(BUILD)/obj/tests/%.o $(BUILD)/lint/tests/%: ALL_CPPFLAGS += -Itests -DBUILD_DIRECTORY='"$(BUILD)"'
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TEST_MAIN) $(BUILD)/libmcring.a
+	@mkdir -p $(@D)
+	$(call link,check)
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(TEST_MAIN) $(SUPPORT) $(BUILD)/libmcring.a | $(PROGRAMS)
+	@mkdir -p $(@D)
+	$(call link,check libmemcached)
+
+test-unit: $(call tests_in,unit)
+test-integration: $(call tests_in,integration)
+run-tests: $(call tests_in,integration) $(call tests_in,unit)
+run-clients: $(call tests_in,clients)
+test-unit test-integration run-tests run-clients:
+	@tests/scripts/run-tests.sh $^
+
+test:
+	$(call need,$(TEST_PACKAGES))
+	@$(MAKE) $(PARALLEL) -s run-tests
+
+test-clients:
+	$(call need,$(CLIENT_PACKAGES))
+	@$(MAKE) $(PARALLEL) -s run-clients
+
+test-address: SANITIZERS := address,undefined
+test-thread: SANITIZERS := thread
+test-address test-thread: test-%:
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/$* \
+	    CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
+
+# ---- Benchmarks
+
+$(BUILD)/tests/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libmcring.a
+	@mkdir -p $(@D)
+	$(call link)
+
+bench:
+	$(call need,$(BENCH_PACKAGES))
+	@$(MAKE) $(PARALLEL) -s all $(BUILD)/tests/bench/load
+	@tests/bench/compare.py --build $(BUILD) $(BENCH_FLAGS)
+
+# ---- Lint: a C file is checked again only when it or a header that it includes has changed
+
+sources  = $(sort $(shell find $(wildcard src tests docker systemd conf) -name '$(1)'))
+C_FILES  = $(call sources,*.[ch])
+PY_FILES = $(call sources,*.py)
+
+$(BUILD)/lint/src/%: WARNINGS += -Werror
+
+$(BUILD)/lint/%.ok: %.c .clang-tidy tests/.clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -g0 -MMD -MP -MT $@ -MF $(@:.ok=.d) -S -o /dev/null $<
+	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics
+	@touch $@
+
+lint-c: $(patsubst %.c,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	@tests/scripts/check-layers.sh
+
+lint-scripts:
+	@shellcheck $(wildcard .ci/run) $(call sources,*.sh)
+	$(if $(PY_FILES),@flake8 --max-line-length 110 $(PY_FILES))
+	$(if $(PY_FILES),@mypy --cache-dir $(BUILD)/lint/mypy --no-error-summary --strict --ignore-missing-imports \
+	    $(filter-out tests/clients/%,$(PY_FILES)))
+
+lint:
+	$(call need,$(LINT_PACKAGES))
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-layers lint-scripts lint-c
+
+format:
+	clang-format -i $(C_FILES)
+
+.PHONY: all libraries demo clean bench format lint lint-c lint-format lint-layers lint-scripts \
+        test test-unit test-integration test-clients test-address test-thread run-tests run-clients
 .SECONDARY:
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/lint -name '*.d' 2>/dev/null)

@@ -1,0 +1,34 @@
+/* A scripted server, for faults that a real memcached cannot be made to show. A thread answers the
+ * proxy's probes. Any connection that opens with another command goes to the test, which plays the
+ * server's part on it:
+ *
+ *     wire_send(client, "get k\r\n");
+ *     struct wire *link = backend_accept(backend);
+ *     wire_expect(link, "get k\r\n");
+ *     wire_send(link, "STORED\r\n");
+ */
+#pragma once
+
+#include "support/wire.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define HEALTHY_PROBE_REPLY "VERSION 1.6.18\r\n"
+
+struct backend {
+    const char *address;
+    _Atomic(const char *) probe_reply; /* the test may change it; "" answers nothing */
+    atomic_uint probes;                /* how many have come */
+    atomic_uint links;                 /* how many other connections have sent something */
+
+    int listener;
+    int handover[2]; /* a socket pair that carries descriptors' numbers; the test holds the first end */
+    pthread_t thread;
+};
+
+struct backend *backend_start(void);
+/* The next connection that is not a probe's, with none of its bytes taken. */
+struct wire *backend_accept(struct backend *backend);
+/* Waits until this many more probes have come. */
+void backend_await_probes(struct backend *backend, unsigned count);

@@ -1,0 +1,26 @@
+/* A real memcached process. Its address stays its own while it is dead. */
+#pragma once
+
+#include "support/process.h"
+#include "support/wire.h"
+
+struct cache {
+    const char *address;
+    const char *flags; /* for memcached; a change takes effect at the next start */
+    struct process *process;
+};
+
+/* These return once the server accepts connections. */
+struct cache *cache_start(const char *flags);
+struct cache *cache_start_at(const char *address, const char *flags);
+/* Kills it if it runs, and starts it again, empty. */
+void cache_restart(struct cache *cache);
+
+void cache_kill(struct cache *cache);
+/* A frozen server's kernel still accepts connections and bytes, and nothing answers. */
+void cache_freeze(struct cache *cache);
+void cache_resume(struct cache *cache);
+
+/* These ask the server itself, on a connection of their own. A miss is NULL. */
+char *cache_get(struct cache *cache, const char *key);
+uint64_t cache_stat(struct cache *cache, const char *name);
