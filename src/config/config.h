@@ -4,9 +4,15 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "config/arena.h"
 #include "placement/options.h"
 
 #include <stdatomic.h>
+
+#define CONFIG_DEFAULT_PATH "/etc/mcring/mcring.yml"
+#define CONFIG_DEFAULT_LISTEN "127.0.0.1:11211"
+
+enum { CONFIG_POOLS_MAX = 1000 };
 
 enum discovery {
     DISCOVERY_NONE,    /* one server */
@@ -62,6 +68,7 @@ struct config {
     atomic_uint references;
     struct pool_config *pools;
     uint32_t pool_count;
+    struct arena storage; /* holds the pools and all that they point to */
 };
 
 /* Each of these returns NULL if the config is wrong. Either way it appends what the user should

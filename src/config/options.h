@@ -1,10 +1,14 @@
-/* The daemon's command line. Each long flag is also read from MCRING_<NAME>, and the flag wins. */
+/* The daemon's command line. A flag that configures running is also read from MCRING_<NAME>, and
+ * the flag wins. flags.c describes each field. */
 #pragma once
 
 #include "base/log.h"
 #include "config/config.h"
 
-/* A string is NULL, and an address has an empty host, where the user gave none. */
+enum { OPTIONS_THREADS_MAX = 64 };
+
+/* A string is NULL, and an address has an empty host, where there is none. Either `conf_file` is set,
+ * or `listen` and `servers` are. Strings point into the arguments and the environment. */
 struct options {
     const char *conf_file;
     const char *listen;
@@ -26,6 +30,7 @@ struct options {
 
     struct address admin;
     const char *control_socket;
+    const char *stats_host;
     struct address stats;    /* from -a and -s; the port is 0 without -s */
     uint32_t stats_interval; /* milliseconds */
 };

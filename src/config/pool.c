@@ -1,0 +1,244 @@
+#include "config/pool.h"
+
+#include "base/memory.h"
+#include "config/settings.h"
+#include "config/syntax.h"
+#include "placement/placement.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { MEMCACHED_PORT = 11211 };
+
+struct reader {
+    struct pool_config *pool;
+    const struct entry *source;
+    struct arena *storage;
+    struct report *report;
+};
+
+uint32_t pool_config_line(const struct entry *source, const char *setting)
+{
+    const struct entry *entry = setting ? document_find(source->value, setting) : NULL;
+    return entry ? entry->line : source->line;
+}
+
+uint32_t pool_config_server_line(const struct entry *source, uint32_t server)
+{
+    return document_find(source->value, "servers")->value->entries[server].line;
+}
+
+static char *keep(const struct reader *reader, const char *text)
+{
+    return arena_copy(reader->storage, slice_of(text));
+}
+
+/* Returns NULL, after reporting it, for an entry that is not one value. */
+static const char *text_of(const struct reader *reader, const struct entry *entry)
+{
+    const struct node *value = entry->value;
+    if (value->kind == NODE_TEXT)
+        return value->text;
+    if (value->kind == NODE_EMPTY)
+        report_error(reader->report, entry->line, "%s has no value", entry->key);
+    else if (value->count == 0)
+        report_error(reader->report, entry->line, "%s: put quotes around %s", entry->key,
+                     value->kind == NODE_LIST ? "[]" : "{}");
+    else
+        report_error(reader->report, entry->line, "%s takes one value, not a %s", entry->key,
+                     value->kind == NODE_LIST ? "list" : "mapping");
+    return NULL;
+}
+
+static void report_unknown(const struct reader *reader, const struct setting *table,
+                           const struct entry *entry)
+{
+    const char *meant = settings_suggest(table, entry->key);
+    if (document_find(entry->value, "listen"))
+        report_error(reader->report, entry->line,
+                     "unknown setting " QUOTED " (if it is a pool, it must not be indented)", entry->key);
+    else if (meant)
+        report_error(reader->report, entry->line, "unknown setting " QUOTED " (did you mean \"%s\"?)",
+                     entry->key, meant);
+    else
+        report_error(reader->report, entry->line, "unknown setting " QUOTED, entry->key);
+}
+
+static void read_setting(const struct reader *reader, const struct setting *setting,
+                         const struct entry *entry, void *record)
+{
+    struct setting_text problem;
+    const char *text = setting->type == SETTING_CUSTOM ? NULL : text_of(reader, entry);
+    if (!text)
+        return;
+    char *copy = keep(reader, text);
+    if (!setting_parse(setting, setting->type == SETTING_TEXT ? copy : syntax_trim(copy), record, &problem))
+        report_error(reader->report, entry->line, "%s is " QUOTED ": %s", setting->name, text, problem.text);
+}
+
+static void read_settings(const struct reader *reader, const struct setting *table,
+                          const struct node *mapping, void *record)
+{
+    size_t rows = 0;
+    while (table[rows].name)
+        rows++;
+    struct entry *latest = memory_zeroed(rows, sizeof *latest);
+    for (const struct entry *entry = mapping->entries; entry < mapping->entries + mapping->count; entry++) {
+        const struct setting *setting = settings_find(table, entry->key);
+        if (!setting) {
+            report_unknown(reader, table, entry);
+            continue;
+        }
+        struct entry *earlier = &latest[setting - table];
+        if (!earlier->key)
+            read_setting(reader, setting, entry, record);
+        else if (earlier->owner == entry->owner && earlier->value != entry->value)
+            report_error(reader->report, entry->line, "%s is already set on line %u", setting->name,
+                         earlier->line);
+        if (earlier->owner != entry->owner)
+            *earlier = *entry;
+    }
+    free(latest);
+}
+
+static void read_server(const struct reader *reader, const struct entry *item, struct server_config *server)
+{
+    const struct entry *address = document_find(item->value, "address");
+    const struct node *line = address ? address->value : item->value;
+    if (line->kind != NODE_TEXT) {
+        report_error(reader->report, item->line,
+                     "expected a server, as host:port[:weight] [name] with no space after a colon");
+        return;
+    }
+    settings_preset(server_settings, server);
+    const char *wrong = syntax_parse_server(keep(reader, line->text), server);
+    if (address)
+        read_settings(reader, server_settings, item->value, server);
+
+    const char *name = server->member.name;
+    if (!wrong && name && server->discovery != DISCOVERY_NONE)
+        wrong = "dns+ and dnssrv+ take no name, since each stands for many servers";
+    if (!wrong && name && (!name[0] || strlen(name) > SYNTAX_NAME_MAX))
+        wrong = "a name must be 1 to 255 bytes long";
+    if (wrong)
+        report_error(reader->report, item->line, "server " QUOTED ": %s", line->text, wrong);
+}
+
+static void read_servers(const struct reader *reader)
+{
+    const struct entry *entry = document_find(reader->source->value, "servers");
+    uint32_t line = pool_config_line(reader->source, "servers");
+    const struct node *list = entry ? entry->value : NULL;
+    if (list && (list->kind == NODE_TEXT || list->kind == NODE_MAPPING)) {
+        report_error(reader->report, line, "servers must be a list: start each on its own line with \"- \"");
+    } else if (!list || list->count == 0) {
+        report_error(reader->report, line, "no servers are listed");
+    } else if (list->count > PLACEMENT_MEMBERS_MAX) {
+        report_error(reader->report, line, "%u servers are listed, and a pool may have at most %d",
+                     list->count, PLACEMENT_MEMBERS_MAX);
+    } else {
+        struct pool_config *pool = reader->pool;
+        pool->server_count = list->count;
+        pool->servers = arena_zeroed(reader->storage, list->count, sizeof *pool->servers);
+        for (uint32_t i = 0; i < list->count; i++)
+            read_server(reader, &list->entries[i], &pool->servers[i]);
+    }
+}
+
+static void read_listen(const struct reader *reader)
+{
+    const struct entry *entry = document_find(reader->source->value, "listen");
+    if (!entry) {
+        report_error(reader->report, reader->source->line,
+                     "listen is missing: add a line such as \"listen: 127.0.0.1:11211\"");
+        return;
+    }
+    const char *text = text_of(reader, entry);
+    if (!text)
+        return;
+    const char *wrong =
+        syntax_parse_listen(keep(reader, text), &reader->pool->listen, &reader->pool->listen_mode);
+    if (wrong)
+        report_error(reader->report, entry->line, "listen is " QUOTED ": %s", text, wrong);
+}
+
+/* Returns the entry that makes this a Redis pool, or NULL. */
+static const struct entry *find_redis(const struct node *mapping)
+{
+    static const struct setting boolean = {"redis", 0, sizeof(bool), AS_BOOLEAN, NULL, NULL};
+    const struct entry *entry = document_find(mapping, "redis");
+    struct setting_text problem;
+    bool redis = false;
+    if (entry && setting_parse(&boolean, entry->value->text, &redis, &problem) && redis)
+        return entry;
+    entry = document_find(mapping, "redis_auth");
+    return entry ? entry : document_find(mapping, "redis_db");
+}
+
+/* Some defaults give way to other settings, but what the user wrote never does. */
+static void reconcile(const struct reader *reader)
+{
+    struct pool_config *pool = reader->pool;
+    pool->server_failure_limit = MAX(pool->server_failure_limit, 1);
+
+    uint64_t needed = MAX(pool->max_line_length, pool->max_value_size);
+    const struct entry *written = document_find(reader->source->value, "max_client_buffer");
+    if (written && pool->max_client_buffer < needed)
+        report_error(reader->report, written->line,
+                     "max_client_buffer is below %s (%" PRIu64 " bytes): raise the one or lower the other",
+                     needed == pool->max_value_size ? "max_value_size" : "max_line_length", needed);
+    pool->max_client_buffer = MAX(pool->max_client_buffer, needed);
+
+    if (pool->placement.distribution != DISTRIBUTION_RANDOM)
+        return;
+    written = document_find(reader->source->value, "stale_protection");
+    if (written && pool->stale_protection)
+        report_error(
+            reader->report, written->line,
+            "stale_protection cannot be true with \"distribution: random\", where keys have no home");
+    pool->stale_protection = false;
+}
+
+/* What DNS will bring is unknown, so such an entry is judged as one server. */
+static void check_placement(const struct reader *reader)
+{
+    const struct pool_config *pool = reader->pool;
+    struct placement_member *members = memory_zeroed(pool->server_count, sizeof *members);
+    for (uint32_t i = 0; i < pool->server_count; i++) {
+        members[i] = pool->servers[i].member;
+        if (pool->servers[i].discovery == DISCOVERY_DNS_SRV)
+            members[i].address.port = MEMCACHED_PORT;
+    }
+    struct placement_verdict verdict = placement_check(&pool->placement, members, pool->server_count);
+    free(members);
+
+    uint32_t line = verdict.member < pool->server_count && verdict.severity != PLACEMENT_FINE
+                        ? pool_config_server_line(reader->source, verdict.member)
+                        : pool_config_line(reader->source, verdict.setting);
+    if (verdict.severity == PLACEMENT_ERROR)
+        report_error(reader->report, line, "%s", verdict.message);
+    else if (verdict.severity == PLACEMENT_WARNING)
+        report_warning(reader->report, line, "%s", verdict.message);
+}
+
+void pool_config_read(struct pool_config *pool, const struct entry *source, struct arena *storage,
+                      struct report *report)
+{
+    const struct reader reader = {pool, source, storage, report};
+    const struct entry *redis = find_redis(source->value);
+    if (redis) {
+        report_error(report, redis->line, "%s makes this a Redis pool, and mcring serves only memcached",
+                     redis->key);
+        return;
+    }
+    uint32_t errors_before = report->errors.count;
+    pool->name = keep(&reader, source->key);
+    settings_preset(pool_settings, pool);
+    read_settings(&reader, pool_settings, source->value, pool);
+    read_listen(&reader);
+    read_servers(&reader);
+    if (report->errors.count > errors_before)
+        return;
+    reconcile(&reader);
+    check_placement(&reader);
+}

@@ -1,0 +1,119 @@
+#include "config/settings.h"
+
+#include "config/config.h"
+#include "config/spelling.h"
+
+#define POOL(member) FIELD_OF(struct pool_config, member)
+#define SERVER(member) FIELD_OF(struct server_config, member)
+#define NAMED(member) #member, POOL(member)
+
+#define SPELLING(name, spelling) spelling,
+static const char *const profiles[] = {PROFILES(SPELLING) NULL};
+static const char *const key_hashes[] = {KEY_HASHES(SPELLING) NULL};
+static const char *const distributions[] = {DISTRIBUTIONS(SPELLING) NULL};
+static const char *const key_types[] = {KEY_TYPES(SPELLING) NULL};
+
+const struct setting pool_settings[] = {
+    {"listen", NO_FIELD, AS_CUSTOM, NULL,
+     "Required. Where clients connect: `host:port`, `[ipv6]:port`, `/path` or `/path 0660`."},
+    {"servers", NO_FIELD, AS_CUSTOM, NULL, "Required. The list of [servers](#servers)."},
+
+    {"compatible_with", POOL(placement.profile), AS_CHOICE(1, profiles), NULL,
+     "Place keys as this proxy or client does. Unset, it is twemproxy."},
+    {"distribution", POOL(placement.distribution), AS_CHOICE(1, distributions), NULL,
+     "How a key's hash picks a server. Unset, `compatible_with` decides: ketama for twemproxy."},
+    {"hash", POOL(placement.hash), AS_CHOICE(1, key_hashes), NULL,
+     "The hash of keys. Unset, the two settings above decide: fnv1a_64 for twemproxy."},
+    {"hash_tag", POOL(placement.hash_tag), AS_TEXT, NULL,
+     "Two characters, such as `\"{}\"`. Only the part of a key between them is hashed."},
+    {"unhashed_prefix", POOL(placement.unhashed_prefix), AS_TEXT, NULL,
+     "A prefix that clients add to keys but leave out of the hash."},
+    {"key_type", POOL(placement.key_type), AS_CHOICE(1, key_types), NULL,
+     "For pymemcache: the Python type of the application's keys."},
+    {"hash_seed", POOL(placement.hash_seed), AS_TEXT, NULL, "For memcached-proxy: the pool's `seed`."},
+    {"points", POOL(placement.points), AS_COUNT(1, INT32_MAX), NULL,
+     "Virtual nodes per unit of weight, for the distributions that let you choose."},
+
+    {NAMED(timeout), AS_MILLISECONDS(0), "1000ms",
+     "How long a server may take to connect or to reply. 0 waits for ever."},
+    {NAMED(backlog), AS_COUNT(0, INT32_MAX), "1024", "How many connections may wait to be accepted."},
+    {NAMED(preconnect), AS_BOOLEAN, "false", "Connect to the servers at start, before the first request."},
+    {NAMED(tcpkeepalive), AS_BOOLEAN, "false", "Turn on TCP keepalive."},
+    {NAMED(reuseport), AS_BOOLEAN, "false", "Let several processes listen on the same port."},
+    {NAMED(allow_flush_all), AS_BOOLEAN, "true", "Send `flush_all` to every server. If false, refuse it."},
+
+    {NAMED(auto_eject_hosts), AS_BOOLEAN, "true",
+     "Move a down server's keys to the others. If false, its requests fail at once."},
+    {NAMED(server_failure_limit), AS_COUNT(0, INT32_MAX), "2",
+     "How many failures in a row mark a server down. 0 is the same as 1."},
+    {NAMED(server_retry_timeout), AS_MILLISECONDS(0), "2000ms",
+     "The least time that a server stays down before probes may bring it back."},
+    {NAMED(max_retry_timeout), AS_MILLISECONDS(0), "60s",
+     "A flapping server waits longer each time, up to the larger of this and `server_retry_timeout`."},
+    {NAMED(probe_interval), AS_MILLISECONDS(1), "500ms", "The time between health probes of a server."},
+    {NAMED(probe_timeout), AS_MILLISECONDS(1), "1000ms", "How long a server may take to answer a probe."},
+    {NAMED(probe_rise), AS_COUNT(1, 1000), "2", "How many good probes in a row bring a server back."},
+    {NAMED(dns_interval), AS_MILLISECONDS(1), "5s", "The time between lookups of servers' names."},
+
+    {NAMED(client_connections), AS_COUNT(0, INT32_MAX), "0",
+     "The most clients connected at once. 0 sets no limit."},
+    {NAMED(max_line_length), AS_SIZE(64, GIB), "32MiB", "The longest command line, multigets included."},
+    {NAMED(max_value_size), AS_SIZE(1, GIB), "64MiB", "The largest value."},
+    {NAMED(max_client_buffer), AS_SIZE(64, 1024 * GIB), "256MiB",
+     "The most held for one client before it is closed. It may not be below either of the two above, "
+     "and its default rises with them."},
+
+    {NAMED(stale_protection), AS_BOOLEAN, "true",
+     "Never serve a value that was overwritten or deleted while its server was away. Always off with "
+     "`distribution: random`."},
+    {NAMED(exclusive_servers), AS_BOOLEAN, "false",
+     "The servers hold this pool's keys only, so stale protection may flush and sweep them. Refused if "
+     "another pool lists one of them."},
+    {NAMED(trust_table_size), AS_COUNT(1, 1000000000), "1000000",
+     "The most keys that stale protection tracks."},
+    {NAMED(clean_rate), AS_COUNT(1, 1000000000), "20000",
+     "The most stale keys deleted per second in the background."},
+    {NAMED(max_ttl), AS_SECONDS(0, UINT64_C(30) * 86400), "0",
+     "Caps the expiry of every write. A bare number is seconds, and 0 sets no cap."},
+
+    {NAMED(track_hot_keys), AS_BOOLEAN, "false",
+     "Sample the busiest keys and show them on the admin port. Keys can be secrets."},
+
+    {"server_connections", NO_FIELD, AS_COUNT(1, INT32_MAX), NULL,
+     "Accepted and unused: each thread keeps one pipelined connection to each server."},
+    {"redis", NO_FIELD, AS_BOOLEAN, "false", "A Redis pool is refused."},
+    {"redis_auth", NO_FIELD, AS_CUSTOM, NULL, "Refused, as the mark of a Redis pool."},
+    {"redis_db", NO_FIELD, AS_CUSTOM, NULL, "Refused, as the mark of a Redis pool."},
+    {0},
+};
+
+const struct setting server_settings[] = {
+    {"address", NO_FIELD, AS_CUSTOM, NULL, "Required. Any of the forms above."},
+    {"weight", SERVER(member.weight), AS_COUNT(1, INT32_MAX), "1",
+     "The server's share of keys, relative to the others."},
+    {"name", SERVER(member.name), AS_TEXT, NULL,
+     "Stands for the server when keys are placed, so that its address can change without moving them."},
+    {0},
+};
+
+const struct setting *settings_find(const struct setting *table, const char *name)
+{
+    for (const struct setting *setting = table; setting->name; setting++)
+        if (spelling_matches(name, setting->name))
+            return setting;
+    return NULL;
+}
+
+const char *settings_suggest(const struct setting *table, const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (const struct setting *setting = table; setting->name; setting++)
+        spelling_offer(&suggestion, setting->name);
+    return suggestion.best;
+}
+
+void settings_preset(const struct setting *table, void *record)
+{
+    for (const struct setting *setting = table; setting->name; setting++)
+        setting_preset(setting, record);
+}
