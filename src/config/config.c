@@ -19,8 +19,8 @@ static bool is_template(const struct node *node)
            (node->aliased || !document_find(node, "servers"));
 }
 
-static bool check_pool_entry(const struct entry *entry, const struct entry *earlier, uint32_t earlier_count,
-                             struct report *report)
+static bool check_pool_entry(const struct node_entry *entry, const struct node_entry *earlier,
+                             uint32_t earlier_count, struct report *report)
 {
     if (entry->value->kind != NODE_MAPPING) {
         report_error(report, entry->line,
@@ -45,11 +45,11 @@ static bool check_pool_entry(const struct entry *entry, const struct entry *earl
 }
 
 /* Fills `sources` with the top-level entries that are pools, and returns how many there are. */
-static uint32_t find_pools(const struct node *root, struct entry *sources, struct report *report)
+static uint32_t find_pools(const struct node *root, struct node_entry *sources, struct report *report)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; root->kind == NODE_MAPPING && i < root->count; i++) {
-        const struct entry *entry = &root->entries[i];
+        const struct node_entry *entry = &root->entries[i];
         if (is_template(entry->value) || !check_pool_entry(entry, sources, count, report))
             continue;
         if (count == CONFIG_POOLS_MAX) {
@@ -66,9 +66,9 @@ static uint32_t find_pools(const struct node *root, struct entry *sources, struc
 }
 
 /* This default moves keys that twemproxy would have left in place, so it is never silent. */
-static void notice_ejection(const struct entry *sources, uint32_t count, struct report *report)
+static void notice_ejection(const struct node_entry *sources, uint32_t count, struct report *report)
 {
-    const struct entry *first = NULL;
+    const struct node_entry *first = NULL;
     uint32_t omitted = 0;
     for (uint32_t i = 0; i < count; i++)
         if (!document_find(sources[i].value, "auto_eject_hosts") && omitted++ == 0)
@@ -87,7 +87,7 @@ static void notice_ejection(const struct entry *sources, uint32_t count, struct 
 
 static struct config *build(const struct node *root, struct report *report)
 {
-    struct entry *sources = memory_zeroed(root->count, sizeof *sources);
+    struct node_entry *sources = memory_zeroed(root->count, sizeof *sources);
     struct config *config = memory_zeroed(1, sizeof *config);
     atomic_init(&config->references, 1);
     config->pool_count = find_pools(root, sources, report);
@@ -176,9 +176,9 @@ struct config *config_from_flags(const char *listen, const char *servers, struct
     struct arena scratch = {0};
     struct node address = {.kind = NODE_TEXT, .text = listen ? listen : CONFIG_DEFAULT_LISTEN};
     struct node list = split_servers(servers, &scratch, &report);
-    struct entry settings[] = {{.key = "listen", .value = &address}, {.key = "servers", .value = &list}};
+    struct node_entry settings[] = {{.key = "listen", .value = &address}, {.key = "servers", .value = &list}};
     struct node pool = {.kind = NODE_MAPPING, .entries = settings, .count = COUNT_OF(settings)};
-    struct entry named = {.key = "default", .value = &pool};
+    struct node_entry named = {.key = "default", .value = &pool};
     struct config *config =
         build(&(struct node){.kind = NODE_MAPPING, .entries = &named, .count = 1}, &report);
     report_finish(&report, messages);

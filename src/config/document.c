@@ -164,13 +164,13 @@ static bool read_scalar(struct reader *reader, struct node *node)
     return grow(reader, (struct extent){1, text.length});
 }
 
-static void append_entries(struct buffer *buffer, const struct entry *entries, size_t count)
+static void append_entries(struct buffer *buffer, const struct node_entry *entries, size_t count)
 {
     if (count > 0)
         buffer_append(buffer, (struct slice){(const char *)entries, count * sizeof *entries});
 }
 
-static bool merge(struct reader *reader, const struct entry *entry, struct buffer *merged)
+static bool merge(struct reader *reader, const struct node_entry *entry, struct buffer *merged)
 {
     bool list = entry->value->kind == NODE_LIST;
     for (uint32_t i = 0; i < (list ? entry->value->count : 1); i++) {
@@ -186,7 +186,7 @@ static bool merge(struct reader *reader, const struct entry *entry, struct buffe
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DOCUMENT_DEPTH_MAX bounds it
-static bool read_entry(struct reader *reader, struct entry *entry, unsigned depth)
+static bool read_entry(struct reader *reader, struct node_entry *entry, unsigned depth)
 {
     entry->line = line_of(reader->event.start_mark);
     if (entry->owner->kind == NODE_MAPPING) {
@@ -218,7 +218,7 @@ static bool read_collection(struct reader *reader, struct node *node, unsigned d
     bool read = grow(reader, (struct extent){1, 0}) && advance(reader);
     while (read && reader->event.type != YAML_MAPPING_END_EVENT &&
            reader->event.type != YAML_SEQUENCE_END_EVENT) {
-        struct entry entry = {.owner = node};
+        struct node_entry entry = {.owner = node};
         read = read_entry(reader, &entry, depth + 1) && advance(reader);
         if (read && entry.key && strcmp(entry.key, "<<") == 0)
             read = merge(reader, &entry, &merged);
@@ -322,7 +322,7 @@ const struct node *document_parse(struct slice yaml, struct arena *arena, struct
     return root;
 }
 
-const struct entry *document_find(const struct node *mapping, const char *name)
+const struct node_entry *document_find(const struct node *mapping, const char *name)
 {
     for (uint32_t i = 0; mapping->kind == NODE_MAPPING && i < mapping->count; i++)
         if (spelling_matches(mapping->entries[i].key, name))

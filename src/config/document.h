@@ -12,14 +12,14 @@ enum node_kind { NODE_EMPTY, NODE_TEXT, NODE_LIST, NODE_MAPPING };
 struct node {
     enum node_kind kind;
     uint32_t line;
-    const char *text;      /* "" unless the kind is NODE_TEXT */
-    struct entry *entries; /* a mapping's own come first, so the first with a given key wins */
+    const char *text;           /* "" unless the kind is NODE_TEXT */
+    struct node_entry *entries; /* a mapping's own come first, so the first with a given key wins */
     uint32_t count;
     bool anchored; /* written with &name */
     bool aliased;  /* and used through *name */
 };
 
-struct entry {
+struct node_entry {
     const char *key; /* NULL in a list */
     uint32_t line;
     const struct node *value;
@@ -30,4 +30,4 @@ struct entry {
 const struct node *document_parse(struct slice yaml, struct arena *arena, struct report *report);
 
 /* The entry that sets `name` in a mapping, however its key is typed, or NULL. */
-const struct entry *document_find(const struct node *mapping, const char *name);
+const struct node_entry *document_find(const struct node *mapping, const char *name);

@@ -45,7 +45,7 @@ static bool listeners_collide(const struct pool_config *first, const struct pool
     return address_equals(&a, &b) || (!may_nest && (is_wildcard_for(&a, &b) || is_wildcard_for(&b, &a)));
 }
 
-static void check_listener(const struct config *config, uint32_t index, const struct entry *source,
+static void check_listener(const struct config *config, uint32_t index, const struct node_entry *source,
                            struct report *report)
 {
     const struct pool_config *pool = &config->pools[index];
@@ -58,7 +58,8 @@ static void check_listener(const struct config *config, uint32_t index, const st
     }
 }
 
-static void check_loops(const struct pool_config *pool, const struct entry *source, struct report *report)
+static void check_loops(const struct pool_config *pool, const struct node_entry *source,
+                        struct report *report)
 {
     struct address listen = canonical(pool->listen);
     for (uint32_t i = 0; i < pool->server_count; i++) {
@@ -81,8 +82,8 @@ static int compare_uses(const void *first, const void *second)
 }
 
 /* Judges the uses of one address, which are in the order of their pools. */
-static void check_sharers(const struct config *config, const struct entry *sources, const struct use *first,
-                          const struct use *last, struct report *report)
+static void check_sharers(const struct config *config, const struct node_entry *sources,
+                          const struct use *first, const struct use *last, struct report *report)
 {
     for (const struct use *use = first; first->pool != last->pool && use <= last; use++) {
         const struct pool_config *pool = &config->pools[use->pool];
@@ -96,7 +97,8 @@ static void check_sharers(const struct config *config, const struct entry *sourc
     }
 }
 
-static void check_exclusive(const struct config *config, const struct entry *sources, struct report *report)
+static void check_exclusive(const struct config *config, const struct node_entry *sources,
+                            struct report *report)
 {
     size_t count = 0;
     for (uint32_t pool = 0; pool < config->pool_count; pool++)
@@ -120,7 +122,7 @@ static void check_exclusive(const struct config *config, const struct entry *sou
     free(uses);
 }
 
-void overlap_check(const struct config *config, const struct entry *sources, struct report *report)
+void overlap_check(const struct config *config, const struct node_entry *sources, struct report *report)
 {
     for (uint32_t i = 0; i < config->pool_count; i++) {
         report->pool = config->pools[i].name;

@@ -6,4 +6,4 @@
 #include "config/document.h"
 
 /* `sources` holds the entry that each pool was read from. */
-void overlap_check(const struct config *config, const struct entry *sources, struct report *report);
+void overlap_check(const struct config *config, const struct node_entry *sources, struct report *report);

@@ -12,18 +12,18 @@ enum { MEMCACHED_PORT = 11211 };
 
 struct reader {
     struct pool_config *pool;
-    const struct entry *source;
+    const struct node_entry *source;
     struct arena *storage;
     struct report *report;
 };
 
-uint32_t pool_config_line(const struct entry *source, const char *setting)
+uint32_t pool_config_line(const struct node_entry *source, const char *setting)
 {
-    const struct entry *entry = setting ? document_find(source->value, setting) : NULL;
+    const struct node_entry *entry = setting ? document_find(source->value, setting) : NULL;
     return entry ? entry->line : source->line;
 }
 
-uint32_t pool_config_server_line(const struct entry *source, uint32_t server)
+uint32_t pool_config_server_line(const struct node_entry *source, uint32_t server)
 {
     return document_find(source->value, "servers")->value->entries[server].line;
 }
@@ -34,7 +34,7 @@ static char *keep(const struct reader *reader, const char *text)
 }
 
 /* Returns NULL, after reporting it, for an entry that is not one value. */
-static const char *text_of(const struct reader *reader, const struct entry *entry)
+static const char *text_of(const struct reader *reader, const struct node_entry *entry)
 {
     const struct node *value = entry->value;
     if (value->kind == NODE_TEXT)
@@ -51,7 +51,7 @@ static const char *text_of(const struct reader *reader, const struct entry *entr
 }
 
 static void report_unknown(const struct reader *reader, const struct setting *table,
-                           const struct entry *entry)
+                           const struct node_entry *entry)
 {
     const char *meant = settings_suggest(table, entry->key);
     if (document_find(entry->value, "listen"))
@@ -65,7 +65,7 @@ static void report_unknown(const struct reader *reader, const struct setting *ta
 }
 
 static void read_setting(const struct reader *reader, const struct setting *setting,
-                         const struct entry *entry, void *record)
+                         const struct node_entry *entry, void *record)
 {
     struct setting_text problem;
     const char *text = setting->type == SETTING_CUSTOM ? NULL : text_of(reader, entry);
@@ -82,14 +82,15 @@ static void read_settings(const struct reader *reader, const struct setting *tab
     size_t rows = 0;
     while (table[rows].name)
         rows++;
-    struct entry *latest = memory_zeroed(rows, sizeof *latest);
-    for (const struct entry *entry = mapping->entries; entry < mapping->entries + mapping->count; entry++) {
+    struct node_entry *latest = memory_zeroed(rows, sizeof *latest);
+    for (const struct node_entry *entry = mapping->entries; entry < mapping->entries + mapping->count;
+         entry++) {
         const struct setting *setting = settings_find(table, entry->key);
         if (!setting) {
             report_unknown(reader, table, entry);
             continue;
         }
-        struct entry *earlier = &latest[setting - table];
+        struct node_entry *earlier = &latest[setting - table];
         if (!earlier->key)
             read_setting(reader, setting, entry, record);
         else if (earlier->owner == entry->owner && earlier->value != entry->value)
@@ -101,9 +102,10 @@ static void read_settings(const struct reader *reader, const struct setting *tab
     free(latest);
 }
 
-static void read_server(const struct reader *reader, const struct entry *item, struct server_config *server)
+static void read_server(const struct reader *reader, const struct node_entry *item,
+                        struct server_config *server)
 {
-    const struct entry *address = document_find(item->value, "address");
+    const struct node_entry *address = document_find(item->value, "address");
     const struct node *line = address ? address->value : item->value;
     if (line->kind != NODE_TEXT) {
         report_error(reader->report, item->line,
@@ -126,7 +128,7 @@ static void read_server(const struct reader *reader, const struct entry *item, s
 
 static void read_servers(const struct reader *reader)
 {
-    const struct entry *entry = document_find(reader->source->value, "servers");
+    const struct node_entry *entry = document_find(reader->source->value, "servers");
     uint32_t line = pool_config_line(reader->source, "servers");
     const struct node *list = entry ? entry->value : NULL;
     if (list && (list->kind == NODE_TEXT || list->kind == NODE_MAPPING)) {
@@ -147,7 +149,7 @@ static void read_servers(const struct reader *reader)
 
 static void read_listen(const struct reader *reader)
 {
-    const struct entry *entry = document_find(reader->source->value, "listen");
+    const struct node_entry *entry = document_find(reader->source->value, "listen");
     if (!entry) {
         report_error(reader->report, reader->source->line,
                      "listen is missing: add a line such as \"listen: 127.0.0.1:11211\"");
@@ -163,10 +165,10 @@ static void read_listen(const struct reader *reader)
 }
 
 /* Returns the entry that makes this a Redis pool, or NULL. */
-static const struct entry *find_redis(const struct node *mapping)
+static const struct node_entry *find_redis(const struct node *mapping)
 {
     static const struct setting boolean = {"redis", 0, sizeof(bool), AS_BOOLEAN, NULL, NULL};
-    const struct entry *entry = document_find(mapping, "redis");
+    const struct node_entry *entry = document_find(mapping, "redis");
     struct setting_text problem;
     bool redis = false;
     if (entry && setting_parse(&boolean, entry->value->text, &redis, &problem) && redis)
@@ -182,7 +184,7 @@ static void reconcile(const struct reader *reader)
     pool->server_failure_limit = MAX(pool->server_failure_limit, 1);
 
     uint64_t needed = MAX(pool->max_line_length, pool->max_value_size);
-    const struct entry *written = document_find(reader->source->value, "max_client_buffer");
+    const struct node_entry *written = document_find(reader->source->value, "max_client_buffer");
     if (written && pool->max_client_buffer < needed)
         report_error(reader->report, written->line,
                      "max_client_buffer is below %s (%" PRIu64 " bytes): raise the one or lower the other",
@@ -221,11 +223,11 @@ static void check_placement(const struct reader *reader)
         report_warning(reader->report, line, "%s", verdict.message);
 }
 
-void pool_config_read(struct pool_config *pool, const struct entry *source, struct arena *storage,
+void pool_config_read(struct pool_config *pool, const struct node_entry *source, struct arena *storage,
                       struct report *report)
 {
     const struct reader reader = {pool, source, storage, report};
-    const struct entry *redis = find_redis(source->value);
+    const struct node_entry *redis = find_redis(source->value);
     if (redis) {
         report_error(report, redis->line, "%s makes this a Redis pool, and mcring serves only memcached",
                      redis->key);

@@ -5,9 +5,9 @@
 #include "config/document.h"
 
 /* What the pool points to is put in `storage`. Every mistake is reported, and the pool is then unusable. */
-void pool_config_read(struct pool_config *pool, const struct entry *source, struct arena *storage,
+void pool_config_read(struct pool_config *pool, const struct node_entry *source, struct arena *storage,
                       struct report *report);
 
 /* Where a pool that was read without error sets a setting (else where it starts), or lists a server. */
-uint32_t pool_config_line(const struct entry *source, const char *setting);
-uint32_t pool_config_server_line(const struct entry *source, uint32_t server);
+uint32_t pool_config_line(const struct node_entry *source, const char *setting);
+uint32_t pool_config_server_line(const struct node_entry *source, uint32_t server);
