@@ -15,7 +15,8 @@
     X(PYTHON_MEMCACHED, "python-memcached") \
     X(DALLI, "dalli")                       \
     X(MCROUTER, "mcrouter")                 \
-    X(MEMCACHED_PROXY, "memcached-proxy")
+    X(MEMCACHED_PROXY, "memcached-proxy")   \
+    X(GOMEMCACHE, "gomemcache")
 
 #define KEY_HASHES(X)                 \
     X(ONE_AT_A_TIME, "one_at_a_time") \
@@ -29,12 +30,22 @@
     X(FNV1A_32, "fnv1a_32")           \
     X(HSIEH, "hsieh")                 \
     X(MURMUR, "murmur")               \
-    X(JENKINS, "jenkins")
+    X(JENKINS, "jenkins")             \
+    X(MURMUR3, "murmur3")             \
+    X(JAVA_HASHCODE, "java_hashcode") \
+    X(SHA1, "sha1")                   \
+    X(XXH3_64, "xxh3_64")
 
-#define DISTRIBUTIONS(X) \
-    X(KETAMA, "ketama")  \
-    X(MODULA, "modula")  \
-    X(RANDOM, "random")
+#define DISTRIBUTIONS(X)        \
+    X(KETAMA, "ketama")         \
+    X(MODULA, "modula")         \
+    X(RANDOM, "random")         \
+    X(RING, "ring")             \
+    X(RENDEZVOUS, "rendezvous") \
+    X(CHORD, "chord")           \
+    X(KADEMLIA, "kademlia")     \
+    X(CONSISTENT, "consistent") \
+    X(KETAMA_WEIGHTED, "ketama_weighted")
 
 #define KEY_TYPES(X) \
     X(STR, "str")    \
@@ -71,3 +82,9 @@ struct placement_member {
     uint32_t weight;
     const char *name; /* NULL if unnamed */
 };
+
+/* Each gives the constant's spelling, or NULL for the unset one. */
+const char *profile_name(enum profile profile);
+const char *key_hash_name(enum key_hash hash);
+const char *distribution_name(enum distribution distribution);
+const char *key_type_name(enum key_type key_type);

@@ -1,0 +1,175 @@
+#include "placement/placement.h"
+
+#include "base/memory.h"
+#include "placement/circle.h"
+#include "placement/scheme.h"
+
+#include <stdlib.h>
+
+static int compare_members(const void *left, const void *right, void *context)
+{
+    const struct placement *placement = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    const char *label_a = placement->labels[a], *label_b = placement->labels[b];
+    switch (placement->recipe->order) {
+    case ORDER_LISTED:
+        return a < b ? -1 : 1;
+    case ORDER_REVERSED:
+        return a < b ? 1 : -1;
+    case ORDER_GREATEST_LABEL:
+        return strcmp(label_b, label_a);
+    case ORDER_SHORTEST_LABEL:
+        break;
+    }
+    size_t length_a = strlen(label_a), length_b = strlen(label_b);
+    return length_a == length_b ? strcmp(label_a, label_b) : length_a < length_b ? -1 : 1;
+}
+
+static struct slice copy_setting(const char *text)
+{
+    return slice_of(memory_copy_string(text ? text : ""));
+}
+
+struct placement *placement_create(const struct placement_options *options,
+                                   const struct placement_member *members, uint32_t count)
+{
+    const struct recipe *recipe = recipe_find(options);
+    INVARIANT(recipe && count > 0 && count <= PLACEMENT_MEMBERS_MAX);
+    enum key_hash key_hash = options->hash ? options->hash : recipe->hash;
+    struct placement *placement = memory_aligned(sizeof *placement);
+    *placement = (struct placement){
+        .scheme = recipe->scheme,
+        .hash = hash_function_of(key_hash),
+        .count = count,
+        .hashes_whole_keys = !options->hash_tag && !options->unhashed_prefix && recipe->tag != TAG_MCROUTER,
+        .recipe = recipe,
+        .key_hash = key_hash,
+        .key_type = options->key_type ? options->key_type : KEY_TYPE_STR,
+        .hash_tag = copy_setting(options->hash_tag),
+        .unhashed_prefix = copy_setting(options->unhashed_prefix),
+        .hash_seed = copy_setting(options->hash_seed),
+        .labels = memory_zeroed(count, sizeof(char *)),
+        .sizes = recipe_sizes(recipe, options, members, count),
+        .order = memory_zeroed(count, sizeof(uint32_t)),
+    };
+    for (uint32_t member = 0; member < count; member++) {
+        placement->labels[member] = recipe_label(recipe, &members[member]);
+        placement->order[member] = member;
+    }
+    qsort_r(placement->order, count, sizeof *placement->order, compare_members, placement);
+    placement->state = recipe->scheme->build(placement);
+    return placement;
+}
+
+void placement_free(struct placement *placement)
+{
+    if (!placement)
+        return;
+    placement->scheme->free(placement->state);
+    for (uint32_t member = 0; member < placement->count; member++)
+        free(placement->labels[member]);
+    free(placement->labels);
+    free(placement->sizes);
+    free(placement->order);
+    free((char *)placement->hash_tag.data);
+    free((char *)placement->unhashed_prefix.data);
+    free((char *)placement->hash_seed.data);
+    free(placement);
+}
+
+static const char *find_after(struct slice key, const char *previous, char wanted)
+{
+    return previous ? memchr(previous + 1, wanted, (size_t)(slice_end(key) - previous - 1)) : NULL;
+}
+
+static struct slice mcrouter_part(struct slice key)
+{
+    const char *first = slice_starts_with(key, SLICE("/")) ? key.data : NULL;
+    const char *third = find_after(key, find_after(key, first, '/'), '/');
+    if (third)
+        key = slice_between(third + 1, slice_end(key));
+    const char *stop = memmem(key.data, key.length, "|#|", 3);
+    return stop ? slice_between(key.data, stop) : key;
+}
+
+static struct slice trim_key(const struct placement *placement, struct slice key)
+{
+    if (slice_starts_with(key, placement->unhashed_prefix))
+        key = slice_skip(key, placement->unhashed_prefix.length);
+    if (placement->recipe->tag == TAG_MCROUTER)
+        return mcrouter_part(key);
+    if (placement->hash_tag.length == 0)
+        return key;
+    const char *open = memchr(key.data, placement->hash_tag.data[0], key.length);
+    const char *close = find_after(key, open, placement->hash_tag.data[1]);
+    if (!close || (close == open + 1 && placement->recipe->tag == TAG_NOT_EMPTY))
+        return key;
+    return slice_between(open + 1, close);
+}
+
+static inline struct slice hashed_part(const struct placement *placement, struct slice key)
+{
+    return placement->hashes_whole_keys ? key : trim_key(placement, key);
+}
+
+uint32_t placement_home(const struct placement *placement, struct slice key)
+{
+    return placement->scheme->home(placement, hashed_part(placement, key));
+}
+
+uint32_t placement_first(const struct placement *placement, struct slice key, placement_accept *accept,
+                         void *context)
+{
+    return walk_run(placement, hashed_part(placement, key), accept, context);
+}
+
+const char *placement_label(const struct placement *placement, uint32_t member)
+{
+    return placement->labels[member];
+}
+
+const struct circle *placement_circle(const struct placement *placement)
+{
+    return placement->recipe->points == POINTS_NONE ? NULL : placement->state;
+}
+
+uint32_t placement_position(const struct placement *placement, struct slice key)
+{
+    return placement->hash(hashed_part(placement, key));
+}
+
+void placement_shares(const struct placement *placement, double *shares)
+{
+    memset(shares, 0, placement->count * sizeof *shares);
+    if (placement->scheme->shares) {
+        placement->scheme->shares(placement, shares);
+        return;
+    }
+    double total = 0;
+    for (uint32_t member = 0; member < placement->count; member++)
+        total += (double)placement->sizes[member];
+    for (uint32_t member = 0; member < placement->count; member++)
+        shares[member] = (double)placement->sizes[member] / total;
+}
+
+/* Digests what decides a key's home, and not how the config spells it: the order of the servers
+ * counts only where it matters, and systems that agree, such as two ketamas, come out the same. */
+uint64_t placement_fingerprint(const struct placement *placement)
+{
+    const struct recipe *recipe = placement->recipe;
+    uint64_t print = 0;
+    for (uint32_t rank = 0; rank < placement->count; rank++) {
+        uint32_t member = placement->order[rank];
+        uint64_t server = hash_xxh3(slice_of(placement->labels[member]), placement->sizes[member]);
+        print += hash_number(server, placement->scheme->positional ? rank : 0);
+    }
+    const char *hash = key_hash_name(placement->key_hash);
+    const struct slice texts[] = {slice_of(placement->scheme->name), slice_of(hash ? hash : ""),
+                                  placement->hash_tag, placement->unhashed_prefix, placement->hash_seed};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        print = hash_xxh3(texts[i], print);
+    const uint64_t numbers[] = {recipe->points, recipe->hash_is_never_zero, placement->key_type};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        print = hash_number(numbers[i], print);
+    return print;
+}
