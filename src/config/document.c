@@ -7,6 +7,9 @@
 #include <search.h>
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\u00A0"
+#define NO_BREAK_SPACE_CAUSE "this line has a no-break space: type a plain space in its place"
+
 struct extent {
     size_t nodes, bytes;
 };
@@ -63,8 +66,10 @@ static const char *likely_cause(struct slice line)
         return "this line has a tab, and YAML is indented with spaces only";
     if (holds(line, "]:"))
         return "put quotes around an address in brackets, as in \"[::1]:11211\"";
-    if (holds(line, "\xC2\xA0"))
-        return "this line has a no-break space";
+    if (holds(line, NO_BREAK_SPACE))
+        return NO_BREAK_SPACE_CAUSE;
+    if (holds(line, "```"))
+        return "remove the Markdown fence";
     return "check the indentation, colons and quotes here and just above";
 }
 
@@ -155,6 +160,11 @@ static bool read_scalar(struct reader *reader, struct node *node)
         return refuse(reader, "a value may not hold a NUL");
     if (plain && (text.length == 0 || slice_equals(text, SLICE("~"))))
         return grow(reader, (struct extent){1, 0});
+    /* Text pasted from a web page brings these, and YAML would make them part of a name. */
+    if (plain && holds(text, NO_BREAK_SPACE))
+        return refuse(reader, NO_BREAK_SPACE_CAUSE);
+    if (plain && (slice_starts_with(text, SLICE("\u201C")) || slice_starts_with(text, SLICE("\u2018"))))
+        return refuse(reader, "this line has curly quotes: type straight ones in their place");
     /* YAML would join the lines, and so read a server that lacks its dash as the name of the one above. */
     if (plain && event->start_mark.line != event->end_mark.line)
         return refuse(reader, "this value runs on into the next line: check the indentation, and put a "

@@ -27,8 +27,9 @@ struct reader {
 static const struct flag *flag_named(const char *name)
 {
     const struct flag *flag = flags;
-    while (strcmp(flag->setting.name, name) != 0)
+    while (flag->setting.name && strcmp(flag->setting.name, name) != 0)
         flag++;
+    INVARIANT(flag->setting.name);
     return flag;
 }
 

@@ -34,28 +34,29 @@ static bool is_loopback(const struct address *address)
     return slice_starts_with(slice_of(address->host), SLICE("127.")) || strcmp(address->host, "::1") == 0;
 }
 
-static bool listeners_collide(const struct pool_config *first, const struct pool_config *second)
+static bool listeners_collide(const struct address *a, const struct address *b, bool both_reuse_port)
 {
-    if (first->listen.port != second->listen.port)
-        return false;
-    if (first->listen.port == 0)
-        return address_equals(&first->listen, &second->listen);
-    struct address a = canonical(first->listen), b = canonical(second->listen);
-    bool may_nest = first->reuseport && second->reuseport;
-    return address_equals(&a, &b) || (!may_nest && (is_wildcard_for(&a, &b) || is_wildcard_for(&b, &a)));
+    bool nested = a->port == b->port && (is_wildcard_for(a, b) || is_wildcard_for(b, a));
+    return address_equals(a, b) || (nested && !both_reuse_port);
 }
 
-static void check_listener(const struct config *config, uint32_t index, const struct node_entry *source,
-                           struct report *report)
+static void check_listeners(const struct config *config, const struct node_entry *sources,
+                            struct report *report)
 {
-    const struct pool_config *pool = &config->pools[index];
-    for (const struct pool_config *other = config->pools; other < pool; other++) {
-        if (listeners_collide(pool, other)) {
-            report_error(report, pool_config_line(source, "listen"), "pool " QUOTED " already listens on %s",
-                         other->name, address_format(&other->listen).text);
-            return;
-        }
+    const struct pool_config *pools = config->pools;
+    struct address *listens = memory_zeroed(config->pool_count, sizeof *listens);
+    for (uint32_t i = 0; i < config->pool_count; i++) {
+        listens[i] = canonical(pools[i].listen);
+        report->pool = pools[i].name;
+        uint32_t other = 0;
+        while (!listeners_collide(&listens[i], &listens[other], pools[i].reuseport && pools[other].reuseport))
+            other++;
+        if (other != i)
+            report_error(report, pool_config_line(&sources[i], "listen"),
+                         "pool " QUOTED " already listens on %s", pools[other].name,
+                         address_format(&pools[other].listen).text);
     }
+    free(listens);
 }
 
 static void check_loops(const struct pool_config *pool, const struct node_entry *source,
@@ -126,9 +127,9 @@ void overlap_check(const struct config *config, const struct node_entry *sources
 {
     for (uint32_t i = 0; i < config->pool_count; i++) {
         report->pool = config->pools[i].name;
-        check_listener(config, i, &sources[i], report);
         check_loops(&config->pools[i], &sources[i], report);
     }
+    check_listeners(config, sources, report);
     check_exclusive(config, sources, report);
     report->pool = NULL;
 }

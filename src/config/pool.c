@@ -53,7 +53,8 @@ static const char *text_of(const struct reader *reader, const struct node_entry 
 static void report_unknown(const struct reader *reader, const struct setting *table,
                            const struct node_entry *entry)
 {
-    const char *meant = settings_suggest(table, entry->key);
+    bool shown = reader->report->errors.count < REPORT_LINES_MAX;
+    const char *meant = shown ? settings_suggest(table, entry->key) : NULL;
     if (document_find(entry->value, "listen"))
         report_error(reader->report, entry->line,
                      "unknown setting " QUOTED " (if it is a pool, it must not be indented)", entry->key);

@@ -30,9 +30,10 @@ const struct setting pool_settings[] = {
      "A prefix that clients add to keys but leave out of the hash."},
     {"key_type", POOL(placement.key_type), AS_CHOICE(1, key_types), NULL,
      "For pymemcache: the Python type of the application's keys."},
-    {"hash_seed", POOL(placement.hash_seed), AS_TEXT, NULL, "For memcached-proxy: the pool's `seed`."},
-    {"points", POOL(placement.points), AS_COUNT(1, INT32_MAX), NULL,
-     "Virtual nodes per unit of weight, for the distributions that let you choose."},
+    {"hash_seed", POOL(placement.hash_seed), AS_TEXT, NULL,
+     "For memcached-proxy, the pool's `seed`. For mcrouter, the route's `salt`."},
+    {"points", POOL(placement.points), AS_COUNT(1, 4000000), NULL,
+     "Virtual nodes per unit of weight, for ring, chord and kademlia."},
 
     {NAMED(timeout), AS_MILLISECONDS(0), "1000ms",
      "How long a server may take to connect or to reply. 0 waits for ever."},
