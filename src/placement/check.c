@@ -12,7 +12,6 @@
 enum {
     OWN_WEIGHT_MAX = 1000000, /* existing systems take any weight that fits an int */
     POINTS_MAX = 4000000,
-    NAME_LENGTH_MAX = 1024,
     TRIAL_POINTS_MAX = 50000, /* a circle this small is built in a few milliseconds, to measure it */
     STARVED_BELOW = 50,       /* a server is starved below this fraction of its due: 1 in 50 */
 };
@@ -131,8 +130,6 @@ static void check_members(struct check *check)
         if (total > UINT32_MAX)
             refuse_member(check, i, "the weights add up to more than %" PRIu32 ": scale them down",
                           UINT32_MAX);
-        if (member->name && strlen(member->name) > NAME_LENGTH_MAX)
-            refuse_member(check, i, "a server's name may be at most %d bytes long", NAME_LENGTH_MAX);
         if (check->recipe->size == SIZE_FIXED && member->weight != check->members[0].weight)
             warn_of_member(check, i, "%s ignores weights, so every server gets an equal share",
                            check->system);

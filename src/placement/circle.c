@@ -151,10 +151,15 @@ static void destroy(void *state)
     free(state);
 }
 
-static uint32_t home(const struct placement *placement, struct slice key)
+static inline uint32_t owner_at(const struct placement *placement, uint32_t hash)
 {
     const struct circle *circle = placement->state;
-    return circle->owners[successor(circle, placement->hash(key) ^ circle->mirror)];
+    return circle->owners[successor(circle, hash ^ circle->mirror)];
+}
+
+static uint32_t home(const struct placement *placement, struct slice key)
+{
+    return owner_at(placement, placement->hash(key));
 }
 
 static void walk_clockwise(const struct placement *placement, struct slice key, struct walk *walk)
@@ -181,5 +186,6 @@ const struct scheme circle_scheme = {.name = "circle",
                                      .build = build,
                                      .free = destroy,
                                      .home = home,
+                                     .owner_at = owner_at,
                                      .walk = walk_clockwise,
                                      .shares = measure_arcs};

@@ -23,3 +23,5 @@ uint32_t circle_successor(const struct circle *circle, uint32_t position);
 const struct circle *placement_circle(const struct placement *placement);
 /* Where a key falls among them. */
 uint32_t placement_position(const struct placement *placement, struct slice key);
+/* The home of the keys that fall there. */
+uint32_t placement_owner_at(const struct placement *placement, uint32_t position);

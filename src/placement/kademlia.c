@@ -62,13 +62,18 @@ static void destroy(void *state)
     free(trie);
 }
 
-static uint32_t home(const struct placement *placement, struct slice key)
+static uint32_t owner_at(const struct placement *placement, uint32_t hash)
 {
     const struct trie *trie = placement->state;
-    uint32_t hash = placement->hash(key), at = trie->root;
+    uint32_t at = trie->root;
     while (!(at & LEAF))
         at = trie->forks[at].sides[(hash & trie->forks[at].bit) != 0];
     return trie->circle.owners[at & ~LEAF];
+}
+
+static uint32_t home(const struct placement *placement, struct slice key)
+{
+    return owner_at(placement, placement->hash(key));
 }
 
 static void walk_outwards(const struct placement *placement, struct slice key, struct walk *walk)
@@ -115,5 +120,6 @@ const struct scheme kademlia_scheme = {.name = "kademlia",
                                        .build = build,
                                        .free = destroy,
                                        .home = home,
+                                       .owner_at = owner_at,
                                        .walk = walk_outwards,
                                        .shares = measure_leaves};

@@ -138,6 +138,11 @@ uint32_t placement_position(const struct placement *placement, struct slice key)
     return placement->hash(hashed_part(placement, key));
 }
 
+uint32_t placement_owner_at(const struct placement *placement, uint32_t position)
+{
+    return placement->scheme->owner_at(placement, position);
+}
+
 void placement_shares(const struct placement *placement, double *shares)
 {
     memset(shares, 0, placement->count * sizeof *shares);

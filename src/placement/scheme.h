@@ -47,6 +47,8 @@ struct scheme {
     void *(*build)(const struct placement *placement);
     void (*free)(void *state);
     uint32_t (*home)(const struct placement *placement, struct slice key);
+    /* The home of the keys with this hash. Only for schemes with points. */
+    uint32_t (*owner_at)(const struct placement *placement, uint32_t hash);
     /* Offers the home first. Any servers that it leaves out are offered after it returns. */
     void (*walk)(const struct placement *placement, struct slice key, struct walk *walk);
     /* Adds to zeroed shares. NULL where they are in proportion to the sizes. */

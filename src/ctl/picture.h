@@ -1,0 +1,8 @@
+/* The SVG picture of a pool: who owns each part of the ring, and each server's share. */
+#pragma once
+
+#include "ctl/layout.h"
+
+#include <stdio.h>
+
+void picture_write(FILE *file, const struct layout *layout, const double *shares, const double *dues);
