@@ -1,6 +1,7 @@
 /* Sends the same seeded stream of commands to plain memcached and, cut at random points, to the proxy
  * with three servers. The replies must be the same, but for CAS values, which each server counts itself.
  * Every time in the stream is 0, negative or at least 1000 s, so no reply depends on the clock.
+ * No counter loses a digit, since memcached pads it or not depending on who else holds the item.
  * SEEDS=500 runs a longer search. */
 #include "support/harness.h"
 
@@ -56,9 +57,10 @@ static const char *any_time(void)
 
 static void add_value(struct command *command, bool plain)
 {
-    command->value = PICK("7", "41", "18446744073709551615", "text", "");
+    command->value = PICK("500000", "5000000000", "text", "");
     if (!plain && below(4) == 0)
-        command->value = PICK("END\r\n", "\r\nVALUE a-key 0 1\r\n", "\n", text_repeat("large", below(8000)));
+        command->value =
+            PICK("END\r\n", "x\r\nVALUE a-key 0 1\r\n", "x\n", text_repeat("large", below(8000)));
     command->length_at = command->count;
     add(command, text("%zu", strlen(command->value)));
 }
@@ -92,7 +94,7 @@ static void make_update(struct command *command)
     if (strcmp(name, "delete") == 0)
         maybe_add(command, "0");
     else
-        add(command, name[0] == 't' ? any_time() : PICK("1", "1000", "18446744073709551615"));
+        add(command, name[0] == 't' ? any_time() : PICK("0", "1", "1000"));
     maybe_add(command, "noreply");
 }
 
@@ -125,7 +127,9 @@ static void make_meta(struct command *command, bool plain)
     else if (name[1] == 'd')
         add_meta_flags(command, PICK("I", "C2000000000", "I T1000"));
     else
-        add_meta_flags(command, text("v c N0 J5 D3 M%s", PICK("I", "D", "+", "-")));
+        add_meta_flags(command, text("v c D3 M%s", PICK("I", "D", "+", "-")));
+    if (name[1] == 'a')
+        maybe_add(command, "N0 J500000");
 }
 
 /* Drops, replaces or inserts one word after the command's name. */

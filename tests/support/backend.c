@@ -23,9 +23,9 @@ static bool serve(struct backend *backend, int connection)
         return false;
     }
     const char *reply = backend->probe_reply;
+    backend->probes++;
     recv(connection, request, sizeof request, 0);
     send(connection, reply, strlen(reply), MSG_NOSIGNAL);
-    backend->probes++;
     return true;
 }
 

@@ -1,0 +1,197 @@
+/* Input past a limit gets a clear refusal, and costs other clients nothing. */
+#include "support/harness.h"
+
+#include <sys/socket.h>
+
+#define MEGABYTE (UINT64_C(1) << 20)
+#define TOO_LARGE "SERVER_ERROR object too large for cache\r\n"
+
+static bool is_served(struct wire *client)
+{
+    wire_offer(client, SLICE("mn\r\n"));
+    return !wire_mismatch(client, SLICE("MN\r\n"));
+}
+
+START_TEST(a_long_line_is_refused_and_skipped)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS "max_line_length: 8192", "");
+    wire_ask(cluster.client, text("get%s\r\n", text_repeat(" key", 2000)), "END\r\n");
+    wire_send(cluster.client, "get%s\r\nmn\r\n", text_repeat(" key", 2100));
+    wire_expect_prefix(cluster.client, "CLIENT_ERROR ");
+    wire_expect(cluster.client, "MN\r\n");
+
+    /* The refusal does not wait for the line's end. */
+    wire_send(cluster.client, "%s", text_repeat("x", 4 * MEGABYTE));
+    wire_expect_prefix(cluster.client, "CLIENT_ERROR ");
+    wire_ask(cluster.client, "still the same line\r\nmn\r\n", "MN\r\n");
+}
+END_TEST
+
+START_TEST(a_large_value_is_refused_and_the_old_one_removed)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS "max_value_size: 4096", "");
+    wire_set(cluster.client, "k", text_repeat("x", 4096));
+    wire_ask(cluster.client, set_command("k", text_repeat("x", 4097)), TOO_LARGE);
+    ck_assert_ptr_null(wire_get(cluster.client, "k"));
+
+    wire_set(cluster.client, "k", "old");
+    wire_ask(cluster.client, text("ms k 5000\r\n%s\r\n", text_repeat("mn\r\n", 1250)), TOO_LARGE);
+    ck_assert_ptr_null(wire_get(cluster.client, "k"));
+    wire_ask(cluster.client, text("set k 0 0 5000 noreply\r\n%s\r\nmn\r\n", text_repeat("x", 5000)),
+             "MN\r\n");
+}
+END_TEST
+
+START_TEST(values_that_the_servers_refuse_eject_nobody)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS "server_failure_limit: 1", "");
+    const char *set = set_command("k", text_repeat("x", 2 * MEGABYTE));
+    for (int i = 0; i < 10; i++) {
+        wire_set(cluster.client, "k", "old");
+        wire_ask(cluster.client, set, TOO_LARGE);
+        ck_assert_ptr_null(wire_get(cluster.client, "k"));
+    }
+    ck_assert_uint_eq(mcring_log_count(cluster.mcring, "is down"), 0);
+}
+END_TEST
+
+START_TEST(by_default_the_servers_item_size_decides)
+{
+    struct cluster cluster = cluster_start_with(LONG_TIMEOUTS, "", "-I 16m");
+    const char *value = text_repeat("0123456789", MEGABYTE);
+    wire_set(cluster.client, "k", value);
+    wire_ask(cluster.client, "get k\r\n", text("%sEND\r\n", value_reply("k", value)));
+}
+END_TEST
+
+START_TEST(connections_past_the_limit_are_refused)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS "client_connections: 2", "");
+    ck_assert(is_served(cluster.client));
+    struct wire *second = wire_open(cluster.address);
+    ck_assert(is_served(second));
+
+    struct wire *third = wire_open(cluster.address);
+    wire_expect(third, "ERROR Too many open connections\r\n");
+    wire_expect_end(third);
+    ck_assert(is_served(cluster.client));
+    wire_close(second);
+    WAIT_UNTIL(is_served(wire_open(cluster.address)));
+}
+END_TEST
+
+/* Each round trip takes the one worker through a turn of its loop, and the link to the key's server. */
+static void keep_working(struct wire *client)
+{
+    for (int i = 0; i < 200; i++)
+        wire_ask(client, "mg large\r\n", "HD\r\n");
+}
+
+START_TEST(a_client_that_does_not_read_is_paused_and_loses_nothing)
+{
+    enum { VALUE_BYTES = 50000, GETS = 2000 };
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "--threads 1");
+    const char *value = text_repeat("x", VALUE_BYTES);
+    wire_set(cluster.client, "large", value);
+    struct wire *sleeper = wire_open(cluster.address);
+    const char *gets =
+        _i == 0 ? text_repeat("get large\r\n", GETS) : text("get%s\r\n", text_repeat(" large", GETS));
+    ck_assert_uint_eq(wire_offer(sleeper, slice_of(gets)), strlen(gets));
+    keep_working(cluster.client);
+    ck_assert_uint_lt(wire_stat(cluster.client, "bytes_written"), GETS * VALUE_BYTES / 2);
+
+    struct slice reply = slice_of(text("%s%s", value_reply("large", value), _i == 0 ? "END\r\n" : ""));
+    for (int i = 0; i < GETS; i++)
+        wire_expect_bytes(sleeper, reply);
+}
+END_TEST
+
+START_TEST(a_client_that_only_sends_is_not_read_without_end)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "--threads 1");
+    wire_set(cluster.client, "large", "x");
+    unsigned descriptors = process_descriptors(cluster.mcring->process);
+    struct wire *flooder = wire_open(cluster.address);
+    setsockopt(flooder->socket, SOL_SOCKET, SO_SNDBUF, &(int){65536}, sizeof(int));
+    struct slice flood = slice_of(text_repeat("version\r\n", 100000));
+    for (uint64_t sent = 0, taken = 1; taken > 0; sent += taken) {
+        ck_assert_uint_lt(sent, 200 * MEGABYTE);
+        keep_working(cluster.client);
+        taken = 0;
+        for (size_t count; (count = wire_offer(flooder, slice_skip(flood, (sent + taken) % flood.length)));)
+            ck_assert_uint_lt(taken += count, 200 * MEGABYTE);
+    }
+    wire_close(flooder);
+    /* Probes may have opened their connections since the count. */
+    WAIT_UNTIL(process_descriptors(cluster.mcring->process) <= descriptors + CLUSTER_SIZE);
+    keep_working(cluster.client);
+}
+END_TEST
+
+/* Unfinished values cannot be paused away, so someone has to go. */
+START_TEST(the_total_budget_closes_hoarders_and_is_returned)
+{
+    enum { HOARDERS = 48 };
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "--threads 1 --max-buffer-memory 16777216");
+    const char *set = set_command("large", text_repeat("x", 1000000));
+    struct wire *hoarders[HOARDERS];
+    for (int i = 0; i < HOARDERS; i++) {
+        struct wire *hoarder = hoarders[i] = wire_open(cluster.address);
+        struct slice rest = {set, strlen(set) - 10};
+        WAIT_UNTIL((rest = slice_skip(rest, wire_offer(hoarder, rest))).length == 0 || hoarder->ended);
+        ck_assert(is_served(cluster.client));
+    }
+    int turn = 0;
+    WAIT_UNTIL(wire_has_news(hoarders[turn++ % HOARDERS]));
+    for (int i = 0; i < HOARDERS; i++)
+        wire_close(hoarders[i]);
+    WAIT_UNTIL(wire_stat(cluster.client, "curr_connections") == 1);
+    for (int i = 0; i < HOARDERS; i++)
+        wire_ask(cluster.client, set, "STORED\r\n");
+}
+END_TEST
+
+START_TEST(running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself)
+{
+    enum { DESCRIPTORS = 64, CLIENTS = 100 };
+    const char *address = scratch_address(), *servers = text("\"%s:1\"", cache_start("")->address);
+    struct mcring *mcring =
+        mcring_start_after(text("ulimit -n %d;", DESCRIPTORS),
+                           pool_yaml("main", address, QUICK_PROBES LONG_TIMEOUTS, servers), "");
+    struct wire *first = wire_open(address), *crowd[CLIENTS];
+    wire_set(first, "k", "kept");
+    for (int i = 0; i < CLIENTS; i++)
+        crowd[i] = wire_open(address);
+    WAIT_UNTIL(process_descriptors(mcring->process) >= DESCRIPTORS || wire_has_news(crowd[CLIENTS - 1]));
+
+    /* A loop would use all the time that it is given; a slow machine only lowers the figure. */
+    uint64_t used = process_cpu_time(mcring->process), start = clock_now();
+    usleep(500 * MILLISECOND);
+    ck_assert_uint_lt(process_cpu_time(mcring->process) - used, (clock_now() - start) / 5);
+    ck_assert_pstr_eq(wire_get(first, "k"), "kept");
+
+    for (int i = 0; i < CLIENTS; i++)
+        wire_close(crowd[i]);
+    struct wire *late;
+    WAIT_UNTIL(is_served(late = wire_open(address)));
+    WAIT_UNTIL(wire_get(late, "k"));
+    ck_assert_uint_eq(mcring_log_count(mcring, "is down"), 0);
+    ck_assert_uint_lt(mcring_log_count(mcring, "\n"), 20);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("limits");
+    TCase *tcase = harness_case(suite, "limits");
+    tcase_add_test(tcase, a_long_line_is_refused_and_skipped);
+    tcase_add_test(tcase, a_large_value_is_refused_and_the_old_one_removed);
+    tcase_add_test(tcase, values_that_the_servers_refuse_eject_nobody);
+    tcase_add_test(tcase, by_default_the_servers_item_size_decides);
+    tcase_add_test(tcase, connections_past_the_limit_are_refused);
+    tcase_add_loop_test(tcase, a_client_that_does_not_read_is_paused_and_loses_nothing, 0, 2);
+    tcase_add_test(tcase, a_client_that_only_sends_is_not_read_without_end);
+    tcase_add_test(tcase, the_total_budget_closes_hoarders_and_is_returned);
+    tcase_add_test(tcase, running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself);
+    return suite;
+}
