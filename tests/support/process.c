@@ -19,6 +19,7 @@ static void kill_at_end(void *process)
 static _Noreturn void become(const char *command, int log, pid_t parent)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGINT, SIG_DFL); /* a shell ignores it for its background jobs, and they pass that on */
     if (getppid() == parent) {
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
         dup2(log, STDOUT_FILENO);

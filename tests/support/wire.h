@@ -59,8 +59,8 @@ const char *wire_prefix_mismatch(struct wire *wire, const char *prefix);
 const char *wire_end_mismatch(struct wire *wire);
 const char *wire_answer_mismatch(struct wire *wire, const char *request, const char *reply);
 
-#define WIRE_CHECK(call)                                 \
-    do {                                                 \
-        const char *mismatch = call;                     \
-        ck_assert_msg(mismatch == NULL, "%s", mismatch); \
+#define WIRE_CHECK(call)                                     \
+    do {                                                     \
+        const char *wire_fault = call;                       \
+        ck_assert_msg(wire_fault == NULL, "%s", wire_fault); \
     } while (0)
