@@ -147,13 +147,14 @@ def bytes_per_idle_client(proxy: str, options: argparse.Namespace) -> float:
         connect(50)  # so that links and per-worker buffers exist beforehand
         before = resident_bytes(pid)
         connect(IDLE_CLIENTS)
-        return (resident_bytes(pid) - before) / IDLE_CLIENTS
+        growth = resident_bytes(pid) - before
+    return growth / IDLE_CLIENTS
 
 
 def compare_speed(name: str, options: argparse.Namespace) -> None:
     rounds = [{p: measure(p, WORKLOADS[name], options) for p in PROXIES} for _ in range(options.rounds)]
     for proxy in PROXIES:
-        row = Result(*map(statistics.median, zip(*(results[proxy] for results in rounds))))
+        row = Result(*(statistics.median(column) for column in zip(*(r[proxy] for r in rounds))))
         advantage = statistics.median(r["twemproxy"].cpu_ns / r[proxy].cpu_ns for r in rounds)
         print(
             f"{name:10} {proxy:10} {row.cpu_ns:10.0f} {advantage:8.2f}x "
