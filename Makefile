@@ -120,6 +120,9 @@ bench:
 	@$(MAKE) $(PARALLEL) -s all $(BUILD)/tests/bench/load
 	@tests/bench/compare.py --build $(BUILD) $(BENCH_FLAGS)
 
+bench-placement: $(BUILD)/tests/bench/placement
+	@$<
+
 # ---- Lint: a C file is checked again only when it or a header that it includes has changed
 
 sources  = $(sort $(shell find $(wildcard src tests docker systemd conf) -name '$(1)'))
@@ -155,7 +158,7 @@ lint:
 format:
 	clang-format -i $(C_FILES)
 
-.PHONY: all libraries demo clean bench format lint lint-c lint-format lint-layers lint-scripts \
+.PHONY: all libraries demo clean bench bench-placement format lint lint-c lint-format lint-layers lint-scripts \
         test test-unit test-integration test-clients test-address test-thread run-tests run-clients
 .SECONDARY:
 -include $(shell find $(BUILD)/obj $(BUILD)/lint -name '*.d' 2>/dev/null)

@@ -124,6 +124,7 @@ static inline uint32_t successor(const struct circle *circle, uint32_t position)
 {
     const uint32_t *start = &circle->starts[position >> circle->shift];
     const uint32_t *window = &circle->positions[*start];
+    __builtin_prefetch(&circle->owners[*start]); /* so that the two cache misses overlap */
     uint32_t below = 0;
     for (size_t i = 0; i < WINDOW; i++)
         below += window[i] < position;
