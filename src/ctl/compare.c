@@ -1,10 +1,10 @@
 /* mcringctl compare: every distribution on the same servers, measured on the same generated keys. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "ctl/blueprint.h"
+#include "ctl/console.h"
+#include "ctl/grid.h"
 #include "ctl/keys.h"
-#include "ctl/layout.h"
-#include "ctl/output.h"
-#include "ctl/table.h"
 #include "placement/hash.h"
 #include "placement/recipe.h"
 
@@ -22,8 +22,8 @@ enum {
 };
 
 struct trial {
-    const struct layout *layout;
-    struct placement_member *members; /* the layout's, and then one that joins */
+    const struct blueprint *blueprint;
+    struct placement_member *members; /* the blueprint's, and then one that joins */
     double *dues;
     uint8_t *down_in; /* by member: the views in which it is down */
     uint32_t sample;
@@ -71,16 +71,17 @@ static uint8_t *draw_views(uint32_t count)
     return down_in;
 }
 
-static struct placement_member *add_newcomer(const struct layout *layout)
+static struct placement_member *add_newcomer(const struct blueprint *blueprint)
 {
-    struct placement_member *members = memory_zeroed(layout->count + 1, sizeof *members);
-    memcpy(members, layout->members, layout->count * sizeof *members);
+    struct placement_member *members = memory_zeroed(blueprint->count + 1, sizeof *members);
+    memcpy(members, blueprint->members, blueprint->count * sizeof *members);
+    INVARIANT(blueprint->count > 0);
     uint64_t total = 0;
-    for (uint32_t i = 0; i < layout->count; i++)
+    for (uint32_t i = 0; i < blueprint->count; i++)
         total += members[i].weight;
-    members[layout->count] =
+    members[blueprint->count] =
         (struct placement_member){.address = {"newcomer.invalid", 11211},
-                                  .weight = (uint32_t)((total + layout->count / 2) / layout->count)};
+                                  .weight = (uint32_t)((total + blueprint->count / 2) / blueprint->count)};
     return members;
 }
 
@@ -94,14 +95,14 @@ static struct placement *try_create(const struct trial *trial, const struct resu
 static double busiest(const struct trial *trial, const uint32_t *keys)
 {
     double most = 0;
-    for (uint32_t i = 0; i < trial->layout->count; i++)
+    for (uint32_t i = 0; i < trial->blueprint->count; i++)
         most = fmax(most, keys[i] / (trial->dues[i] * trial->sample));
     return most;
 }
 
 static void measure_keys(const struct trial *trial, const struct placement *placement, struct result *result)
 {
-    uint32_t count = trial->layout->count;
+    uint32_t count = trial->blueprint->count;
     struct placement *joined = try_create(trial, result, count + 1),
                      *left = try_create(trial, result, count - 1);
     uint32_t *homes = memory_zeroed(count, sizeof *homes), *reaching = memory_zeroed(count, sizeof *reaching);
@@ -155,12 +156,12 @@ static double time_lookups(const struct placement *placement)
 static bool measure(const struct trial *trial, struct result *result)
 {
     struct placement_verdict verdict =
-        placement_check(&result->options, trial->members, trial->layout->count);
+        placement_check(&result->options, trial->members, trial->blueprint->count);
     if (verdict.severity == PLACEMENT_ERROR) {
-        output_warn("%s is left out: %s", result->name, verdict.message);
+        console_warn("%s is left out: %s", result->name, verdict.message);
         return false;
     }
-    struct placement *placement = placement_create(&result->options, trial->members, trial->layout->count);
+    struct placement *placement = placement_create(&result->options, trial->members, trial->blueprint->count);
     measure_keys(trial, placement, result);
     result->nanoseconds = time_lookups(placement);
     placement_free(placement);
@@ -169,37 +170,38 @@ static bool measure(const struct trial *trial, struct result *result)
 
 static double least_join(const struct trial *trial)
 {
-    double *dues = layout_dues(trial->members, trial->layout->count + 1), due = dues[trial->layout->count];
+    double *dues = blueprint_dues(trial->members, trial->blueprint->count + 1),
+           due = dues[trial->blueprint->count];
     free(dues);
     return due;
 }
 
 static double least_leave(const struct trial *trial)
 {
-    return trial->layout->count > 1 ? trial->dues[trial->layout->count - 1] : NAN;
+    return trial->blueprint->count > 1 ? trial->dues[trial->blueprint->count - 1] : NAN;
 }
 
 static void print_table(const struct trial *trial, const struct result *results, size_t count)
 {
-    printf("Servers: %u. Keys: %u.\n\n", trial->layout->count, trial->sample);
-    struct table table = TABLE("DISTRIBUTION", ">BALANCE", ">JOIN", ">LEAVE", ">SPREAD", ">LOAD", ">LOOKUP");
+    printf("Servers: %u. Keys: %u.\n\n", trial->blueprint->count, trial->sample);
+    struct grid grid = GRID("DISTRIBUTION", ">BALANCE", ">JOIN", ">LEAVE", ">SPREAD", ">LOAD", ">LOOKUP");
     for (const struct result *result = results; result < results + count; result++) {
-        table_add(&table, "%s", result->name);
-        table_add(&table, "%.2f", result->balance);
-        table_add_percent(&table, result->join);
-        table_add_percent(&table, result->leave);
-        table_add(&table, "%.2f", result->spread);
-        table_add(&table, "%.2f", result->load);
-        table_add(&table, "%.0f ns", result->nanoseconds);
+        grid_add(&grid, "%s", result->name);
+        grid_add(&grid, "%.2f", result->balance);
+        grid_add_percent(&grid, result->join);
+        grid_add_percent(&grid, result->leave);
+        grid_add(&grid, "%.2f", result->spread);
+        grid_add(&grid, "%.2f", result->load);
+        grid_add(&grid, "%.0f ns", result->nanoseconds);
     }
-    table_print(&table);
+    grid_print(&grid);
     printf("\nBALANCE  the busiest server's keys, over what its weight is due\n"
            "JOIN     keys that move when a server of average weight is added; %.2f%% is ideal\n"
            "LEAVE    keys that move when the last server listed is removed; %.2f%% is ideal\n"
            "SPREAD   servers that a key reaches, on average, through %d proxies that each take\n"
            "         another tenth of the servers to be down\n"
            "LOAD     the most keys that reach one server through those proxies, over its due\n",
-           100 * least_join(trial), 100 * trial->dues[trial->layout->count - 1], VIEWS);
+           100 * least_join(trial), 100 * trial->dues[trial->blueprint->count - 1], VIEWS);
 }
 
 static void print_json(const struct trial *trial, const struct result *results, size_t count)
@@ -207,26 +209,27 @@ static void print_json(const struct trial *trial, const struct result *results, 
     json_t *rows = json_array();
     for (const struct result *result = results; result < results + count; result++)
         json_array_append_new(rows, json_pack("{ss ss sf so so sf si sf sf}", "distribution", result->name,
-                                              "placement", layout_describe(&result->options).text, "balance",
-                                              result->balance, "join", output_real(result->join), "leave",
-                                              output_real(result->leave), "spread", result->spread,
+                                              "placement", blueprint_describe(&result->options).text,
+                                              "balance", result->balance, "join", console_real(result->join),
+                                              "leave", console_real(result->leave), "spread", result->spread,
                                               "widest_spread", (int)result->widest_spread, "load",
                                               result->load, "lookup_ns", result->nanoseconds));
-    output_json(json_pack("{si si sf so so}", "servers", (int)trial->layout->count, "keys",
-                          (int)trial->sample, "ideal_join", least_join(trial), "ideal_leave",
-                          output_real(least_leave(trial)), "distributions", rows));
+    console_json(json_pack("{si si sf so so}", "servers", (int)trial->blueprint->count, "keys",
+                           (int)trial->sample, "ideal_join", least_join(trial), "ideal_leave",
+                           console_real(least_leave(trial)), "distributions", rows));
 }
 
 static int run(const struct arguments *arguments)
 {
-    struct layout layout = layout_from_arguments(arguments);
-    uint32_t sample = MIN(MAX(layout.count * KEYS_PER_SERVER, KEYS_DEFAULT_SAMPLE), DEFAULT_SAMPLE_MAX);
+    struct blueprint blueprint = blueprint_from_arguments(arguments);
+    uint32_t sample = MIN(MAX(blueprint.count * KEYS_PER_SERVER, KEYS_DEFAULT_SAMPLE), DEFAULT_SAMPLE_MAX);
     sample = arguments_number(arguments, "sample", 1, KEYS_SAMPLE_MAX, sample);
-    struct trial trial = {&layout, add_newcomer(&layout), layout_dues(layout.members, layout.count),
-                          draw_views(layout.count), sample};
+    struct trial trial = {&blueprint, add_newcomer(&blueprint),
+                          blueprint_dues(blueprint.members, blueprint.count), draw_views(blueprint.count),
+                          sample};
 
     struct result *results = memory_zeroed(recipe_count + 1, sizeof *results);
-    results[0] = (struct result){.name = "configured", .options = layout.options};
+    results[0] = (struct result){.name = "configured", .options = blueprint.options};
     size_t count = !arguments_text(arguments, "servers") && measure(&trial, &results[0]);
     for (const struct recipe *recipe = recipes; recipe < recipes + recipe_count; recipe++) {
         if (recipe->profile != PROFILE_UNSET && recipe->profile != PROFILE_TWEMPROXY)
@@ -234,7 +237,7 @@ static int run(const struct arguments *arguments)
         results[count] = (struct result){.name = distribution_name(recipe->distribution),
                                          .options.distribution = recipe->distribution};
         if (recipe->size == SIZE_POINTS_PER_WEIGHT)
-            results[count].options.points = layout.options.points;
+            results[count].options.points = blueprint.options.points;
         count += measure(&trial, &results[count]);
     }
     (arguments_text(arguments, "json") ? print_json : print_table)(&trial, results, count);
@@ -243,16 +246,16 @@ static int run(const struct arguments *arguments)
     free(trial.members);
     free(trial.dues);
     free(trial.down_in);
-    layout_free(&layout);
+    blueprint_free(&blueprint);
     return EXIT_SUCCESS;
 }
 
-const struct command compare_command = {
+const struct subcommand compare_command = {
     .name = "compare",
     .summary = "Measure all the distributions side by side, on a config's servers or generated ones.",
     .usage = "[-c FILE | --servers N] [FLAG...]",
     .flags =
-        (const struct command_flag[]){
+        (const struct subcommand_flag[]){
             SOURCE_FLAGS,
             {"sample", "N", "Use this many keys. [10000 per server, from 100000 to 1000000]", 0},
             {0},

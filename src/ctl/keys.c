@@ -1,7 +1,7 @@
 #include "ctl/keys.h"
 
 #include "base/number.h"
-#include "ctl/output.h"
+#include "ctl/console.h"
 #include "placement/hash.h"
 
 #include <errno.h>
@@ -21,7 +21,7 @@ struct keys keys_from_file(const char *path)
         return (struct keys){.file = stdin, .path = "standard input"};
     struct keys keys = {.file = fopen(path, "re"), .path = path};
     if (!keys.file)
-        output_fail("cannot open %s: %s", path, strerror(errno));
+        console_fail("cannot open %s: %s", path, strerror(errno));
     return keys;
 }
 
@@ -58,12 +58,12 @@ static void read_line(struct keys *keys)
     keys->taken++;
     for (int byte; (byte = getc_unlocked(keys->file)) != EOF && byte != '\n';) {
         if (buffer_length(line) == KEYS_LINE_MAX)
-            output_fail("%s:%ju: a key may be at most %d bytes long", keys->path, (uintmax_t)keys->taken,
-                        KEYS_LINE_MAX);
+            console_fail("%s:%ju: a key may be at most %d bytes long", keys->path, (uintmax_t)keys->taken,
+                         KEYS_LINE_MAX);
         buffer_append(line, (struct slice){&(char){(char)byte}, 1});
     }
     if (ferror(keys->file))
-        output_fail("cannot read %s: %s", keys->path, strerror(errno));
+        console_fail("cannot read %s: %s", keys->path, strerror(errno));
     if (keys->taken == 1 && slice_starts_with(buffer_bytes(line), BYTE_ORDER_MARK))
         buffer_consume(line, BYTE_ORDER_MARK.length);
     if (buffer_length(line) > 0 && slice_end(buffer_bytes(line))[-1] == '\r')

@@ -1,14 +1,14 @@
 /* mcringctl locate: where keys live. */
 #include "base/memory.h"
+#include "ctl/blueprint.h"
+#include "ctl/console.h"
 #include "ctl/keys.h"
-#include "ctl/layout.h"
-#include "ctl/output.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 struct locator {
-    struct layout layout;
+    struct blueprint blueprint;
     uint32_t *servers;
     uint32_t most;
     bool as_json;
@@ -18,7 +18,7 @@ struct locator {
 
 static void print_field(const struct locator *locator, struct slice bytes, char ending)
 {
-    char *safe = locator->on_terminal ? output_escape(bytes) : NULL;
+    char *safe = locator->on_terminal ? console_escape(bytes) : NULL;
     if (safe)
         bytes = slice_of(safe);
     fwrite(bytes.data, 1, bytes.length, stdout);
@@ -32,7 +32,8 @@ static void print_line(const struct locator *locator, struct slice key, uint32_t
     if (count == 0)
         puts("-");
     for (uint32_t i = 0; i < count; i++) {
-        struct address_text address = address_format(&locator->layout.members[locator->servers[i]].address);
+        struct address_text address =
+            address_format(&locator->blueprint.members[locator->servers[i]].address);
         print_field(locator, slice_of(address.text), i + 1 < count ? '\t' : '\n');
     }
 }
@@ -40,14 +41,15 @@ static void print_line(const struct locator *locator, struct slice key, uint32_t
 /* The array is written an element at a time, so that any number of keys takes no memory. */
 static void print_element(const struct locator *locator, struct slice key, uint32_t count)
 {
-    const struct placement_member *members = locator->layout.members;
+    const struct placement_member *members = locator->blueprint.members;
     json_t *stand_ins = json_array();
     for (uint32_t i = 1; i < count; i++)
-        json_array_append_new(stand_ins, layout_address_json(&members[locator->servers[i]]));
-    json_t *element = json_pack(
-        "{so so so so}", "key", output_string(key), "home",
-        layout_address_json(&members[placement_home(locator->layout.placement, key)]), "server",
-        count > 0 ? layout_address_json(&members[locator->servers[0]]) : json_null(), "stand_ins", stand_ins);
+        json_array_append_new(stand_ins, blueprint_address_json(&members[locator->servers[i]]));
+    json_t *element =
+        json_pack("{so so so so}", "key", console_string(key), "home",
+                  blueprint_address_json(&members[placement_home(locator->blueprint.placement, key)]),
+                  "server", count > 0 ? blueprint_address_json(&members[locator->servers[0]]) : json_null(),
+                  "stand_ins", stand_ins);
     fputs(locator->printed_any ? ",\n  " : "[\n  ", stdout);
     json_dumpf(element, stdout, 0);
     json_decref(element);
@@ -55,7 +57,7 @@ static void print_element(const struct locator *locator, struct slice key, uint3
 
 static void locate(struct locator *locator, struct slice key)
 {
-    uint32_t count = layout_route(&locator->layout, key, locator->servers, locator->most);
+    uint32_t count = blueprint_route(&locator->blueprint, key, locator->servers, locator->most);
     (locator->as_json ? print_element : print_line)(locator, key, count);
     locator->printed_any = true;
 }
@@ -67,10 +69,10 @@ static int run(const struct arguments *arguments)
         .as_json = arguments_text(arguments, "json"),
         .on_terminal = isatty(STDOUT_FILENO),
     };
-    locator.layout = layout_from_arguments(arguments);
-    layout_need_homes(&locator.layout);
-    if (locator.most > 1 && !locator.layout.ejects)
-        output_warn("the pool has `auto_eject_hosts: false`, so no server stands in for another");
+    locator.blueprint = blueprint_from_arguments(arguments);
+    blueprint_need_homes(&locator.blueprint);
+    if (locator.most > 1 && !locator.blueprint.ejects)
+        console_warn("the pool has `auto_eject_hosts: false`, so no server stands in for another");
     locator.servers = memory_zeroed(locator.most, sizeof *locator.servers);
 
     for (size_t i = 0; i < arguments->operand_count; i++)
@@ -84,17 +86,17 @@ static int run(const struct arguments *arguments)
     if (locator.as_json)
         puts(locator.printed_any ? "\n]" : "[]");
     free(locator.servers);
-    layout_free(&locator.layout);
+    blueprint_free(&locator.blueprint);
     return EXIT_SUCCESS;
 }
 
-const struct command locate_command = {
+const struct subcommand locate_command = {
     .name = "locate",
     .summary = "Print the server of each key. With no keys, read them from standard input.",
     .usage = "[-c FILE] [FLAG...] [KEY...]",
     .flags =
-        (const struct command_flag[]){
-            LAYOUT_FLAGS,
+        (const struct subcommand_flag[]){
+            BLUEPRINT_FLAGS,
             DOWN_FLAG,
             {"stand-ins", "N", "Also print the next N servers in the key's order.", 0},
             {0},

@@ -1,13 +1,13 @@
 /* mcringctl, the operator's tool: finds the command and runs it. */
 #include "config/spelling.h"
-#include "ctl/command.h"
-#include "ctl/output.h"
+#include "ctl/console.h"
+#include "ctl/subcommand.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #define X(name) &name##_command,
-static const struct command *const commands[] = {COMMANDS(X)};
+static const struct subcommand *const commands[] = {COMMANDS(X)};
 #undef X
 
 static void print_help(FILE *file)
@@ -40,15 +40,15 @@ static int dispatch(int argc, char **argv)
     struct suggestion suggestion = {.typed = argv[1]};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(argv[1], commands[i]->name) == 0)
-            return command_run(commands[i], argc - 1, argv + 1);
+            return subcommand_run(commands[i], argc - 1, argv + 1);
         spelling_offer(&suggestion, commands[i]->name);
     }
     if (argv[1][0] == '-')
-        output_warn("the command comes first, and then flags such as %s", argv[1]);
+        console_warn("the command comes first, and then flags such as %s", argv[1]);
     else if (suggestion.best)
-        output_warn("unknown command \"%s\" (did you mean \"%s\"?)", argv[1], suggestion.best);
+        console_warn("unknown command \"%s\" (did you mean \"%s\"?)", argv[1], suggestion.best);
     else
-        output_warn("unknown command \"%s\": `mcringctl --help` lists them", argv[1]);
+        console_warn("unknown command \"%s\": `mcringctl --help` lists them", argv[1]);
     return EXIT_USAGE;
 }
 
@@ -56,6 +56,6 @@ int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
-        output_fail("cannot write the output: %s", strerror(errno));
+        console_fail("cannot write the output: %s", strerror(errno));
     return status;
 }

@@ -5,14 +5,14 @@
 
 #include <stdlib.h>
 
-struct overlay overlay_create(const struct layout *layout)
+struct overlay overlay_create(const struct blueprint *blueprint)
 {
-    const struct circle *circle = placement_circle(layout->placement);
-    struct overlay overlay = {layout, circle, memory_zeroed(circle->count, sizeof(uint32_t)),
-                              memory_zeroed(layout->count + 1, sizeof(uint32_t))};
+    const struct circle *circle = placement_circle(blueprint->placement);
+    struct overlay overlay = {blueprint, circle, memory_zeroed(circle->count, sizeof(uint32_t)),
+                              memory_zeroed(blueprint->count + 1, sizeof(uint32_t))};
     for (uint32_t point = 0; point < circle->count; point++)
         overlay.firsts[circle->owners[point]]++;
-    for (uint32_t server = 0; server < layout->count; server++)
+    for (uint32_t server = 0; server < blueprint->count; server++)
         overlay.firsts[server + 1] += overlay.firsts[server];
     for (uint32_t point = circle->count; point-- > 0;)
         overlay.points[--overlay.firsts[circle->owners[point]]] = point;
@@ -27,7 +27,7 @@ void overlay_free(struct overlay *overlay)
 
 static bool is_down(const struct overlay *overlay, uint32_t point)
 {
-    return overlay->layout->down[overlay->circle->owners[point]];
+    return overlay->blueprint->down[overlay->circle->owners[point]];
 }
 
 /* Chord counts in points rather than in positions, which also orders identifiers that coincide. */
@@ -140,13 +140,13 @@ static bool kademlia_step(const struct overlay *overlay, uint32_t key, struct ho
 
 struct hop *overlay_route(const struct overlay *overlay, uint32_t start, struct slice key, size_t *length)
 {
-    const struct layout *layout = overlay->layout;
-    bool is_chord = layout->options.distribution == DISTRIBUTION_CHORD;
-    uint32_t position = placement_position(layout->placement, key);
+    const struct blueprint *blueprint = overlay->blueprint;
+    bool is_chord = blueprint->options.distribution == DISTRIBUTION_CHORD;
+    uint32_t position = placement_position(blueprint->placement, key);
     struct hop *route = NULL, next = {.server = start, .via = HOP_START};
     *length = 0;
     do {
-        INVARIANT(*length <= layout->count); /* every step gets nearer, so no server comes twice */
+        INVARIANT(*length <= blueprint->count); /* every step gets nearer, so no server comes twice */
         route = memory_resize(route, *length + 1, sizeof *route);
         route[(*length)++] = next;
         next = (struct hop){0};

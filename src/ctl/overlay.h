@@ -3,13 +3,13 @@
  * the whole fleet and has no use for this. */
 #pragma once
 
-#include "ctl/layout.h"
+#include "ctl/blueprint.h"
 #include "placement/circle.h"
 
 enum { OVERLAY_BUCKET_SIZE = 20 };
 
 struct overlay {
-    const struct layout *layout;
+    const struct blueprint *blueprint;
     const struct circle *circle;
     uint32_t *points; /* grouped by server */
     uint32_t *firsts; /* where each server's begin, and where the last one's end */
@@ -24,8 +24,8 @@ struct hop {
     uint32_t skipped; /* contacts that the previous server passed over because they are down */
 };
 
-/* The layout's distribution is chord or kademlia. */
-struct overlay overlay_create(const struct layout *layout);
+/* The blueprint's distribution is chord or kademlia. */
+struct overlay overlay_create(const struct blueprint *blueprint);
 void overlay_free(struct overlay *overlay);
 
 /* The route from a live server to the key's owner, both included. The caller frees it. */

@@ -1,6 +1,6 @@
 #include "ctl/picture.h"
 
-#include "ctl/output.h"
+#include "ctl/console.h"
 #include "placement/circle.h"
 
 #include <math.h>
@@ -38,7 +38,7 @@ static struct colour colour_of(uint32_t member)
 
 static void write_text(FILE *file, const char *text)
 {
-    char *safe = output_escape(slice_of(text));
+    char *safe = console_escape(slice_of(text));
     for (const char *c = safe; *c; c++) {
         if (strncmp(c, "\xEF\xBF\xBE", 3) == 0 || strncmp(c, "\xEF\xBF\xBF", 3) == 0) {
             fputs("&#xFFFD;", file); /* XML forbids U+FFFE and U+FFFF */
@@ -75,17 +75,17 @@ static void write_arc(FILE *file, double from, double to, uint32_t member)
     fputs("\"/>\n", file);
 }
 
-static uint32_t owner_of_slice(const struct layout *layout, uint32_t slice)
+static uint32_t owner_of_slice(const struct blueprint *blueprint, uint32_t slice)
 {
-    return placement_owner_at(layout->placement, (uint32_t)((slice + 0.5) / SLICES * 0x1p32));
+    return placement_owner_at(blueprint->placement, (uint32_t)((slice + 0.5) / SLICES * 0x1p32));
 }
 
-static void write_ring(FILE *file, const struct layout *layout, const struct circle *circle)
+static void write_ring(FILE *file, const struct blueprint *blueprint, const struct circle *circle)
 {
     for (uint32_t start = 0, end = 1; start < SLICES; end++) {
-        if (end < SLICES && owner_of_slice(layout, end) == owner_of_slice(layout, start))
+        if (end < SLICES && owner_of_slice(blueprint, end) == owner_of_slice(blueprint, start))
             continue;
-        write_arc(file, (double)start / SLICES, (double)end / SLICES, owner_of_slice(layout, start));
+        write_arc(file, (double)start / SLICES, (double)end / SLICES, owner_of_slice(blueprint, start));
         start = end;
     }
     for (uint32_t i = 0; circle->count <= POINTS_MARKED_MAX && i < circle->count; i++) {
@@ -95,52 +95,53 @@ static void write_ring(FILE *file, const struct layout *layout, const struct cir
     }
 }
 
-static void write_wedges(FILE *file, const struct layout *layout, const double *shares)
+static void write_wedges(FILE *file, const struct blueprint *blueprint, const double *shares)
 {
     double turn = 0;
-    for (uint32_t i = 0; i < layout->count; turn += shares[i++])
+    for (uint32_t i = 0; i < blueprint->count; turn += shares[i++])
         write_arc(file, turn, turn + shares[i], i);
 }
 
-static void write_legend(FILE *file, const struct layout *layout, const double *shares, const double *dues)
+static void write_legend(FILE *file, const struct blueprint *blueprint, const double *shares,
+                         const double *dues)
 {
     double longest = 0;
-    for (uint32_t i = 0; i < layout->count; i++)
+    for (uint32_t i = 0; i < blueprint->count; i++)
         longest = fmax(longest, fmax(shares[i], dues[i]));
     fprintf(
         file,
         "<text x=\"%d\" y=\"%d\" fill=\"#555\">Share of keys. The mark is what the weight is due.</text>\n",
         LEGEND_LEFT, LEGEND_TOP - 26);
-    for (uint32_t i = 0; i < MIN(layout->count, LEGEND_ROWS_MAX); i++) {
+    for (uint32_t i = 0; i < MIN(blueprint->count, LEGEND_ROWS_MAX); i++) {
         uint32_t y = LEGEND_TOP + i * ROW_HEIGHT;
         fprintf(file, "<text x=\"%d\" y=\"%u\">", LEGEND_LEFT, y);
-        write_text(file, layout_caption(&layout->members[i]).text);
+        write_text(file, blueprint_caption(&blueprint->members[i]).text);
         fprintf(file, "</text>\n<rect x=\"%d\" y=\"%u\" width=\"%.1f\" height=\"10\" fill=\"%s\"/>\n",
                 LEGEND_LEFT, y + 5, BAR_LENGTH * shares[i] / longest, colour_of(i).text);
         fprintf(file, "<rect x=\"%.1f\" y=\"%u\" width=\"2\" height=\"14\"/>\n",
                 LEGEND_LEFT + BAR_LENGTH * dues[i] / longest - 1, y + 3);
         fprintf(file, "<text x=\"%d\" y=\"%u\">%.2f%%, weight %u</text>\n", LEGEND_LEFT + BAR_LENGTH + 12,
-                y + 15, 100 * shares[i], layout->members[i].weight);
+                y + 15, 100 * shares[i], blueprint->members[i].weight);
     }
-    if (layout->count > LEGEND_ROWS_MAX)
+    if (blueprint->count > LEGEND_ROWS_MAX)
         fprintf(file, "<text x=\"%d\" y=\"%d\">and %u more</text>\n", LEGEND_LEFT,
-                LEGEND_TOP + LEGEND_ROWS_MAX * ROW_HEIGHT, layout->count - LEGEND_ROWS_MAX);
+                LEGEND_TOP + LEGEND_ROWS_MAX * ROW_HEIGHT, blueprint->count - LEGEND_ROWS_MAX);
 }
 
-void picture_write(FILE *file, const struct layout *layout, const double *shares, const double *dues)
+void picture_write(FILE *file, const struct blueprint *blueprint, const double *shares, const double *dues)
 {
-    const struct circle *circle = placement_circle(layout->placement);
-    struct caption title = layout_describe(&layout->options);
-    uint32_t height = MAX(2 * CENTRE, LEGEND_TOP + MIN(layout->count, LEGEND_ROWS_MAX + 1) * ROW_HEIGHT);
+    const struct circle *circle = placement_circle(blueprint->placement);
+    struct caption title = blueprint_describe(&blueprint->options);
+    uint32_t height = MAX(2 * CENTRE, LEGEND_TOP + MIN(blueprint->count, LEGEND_ROWS_MAX + 1) * ROW_HEIGHT);
     fprintf(file,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" "
             "font-family=\"sans-serif\" font-size=\"13\">\n<title>Key placement: %s</title>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<g fill=\"none\" stroke-width=\"%d\">\n",
             WIDTH, height, WIDTH, height, title.text, THICKNESS);
     if (circle)
-        write_ring(file, layout, circle);
+        write_ring(file, blueprint, circle);
     else
-        write_wedges(file, layout, shares);
+        write_wedges(file, blueprint, shares);
     fprintf(file, "</g>\n<g text-anchor=\"middle\">\n<text x=\"%d\" y=\"%d\">%s</text>\n", CENTRE, CENTRE - 4,
             title.text);
     fprintf(file, "<text x=\"%d\" y=\"%d\" fill=\"#555\">", CENTRE, CENTRE + 16);
@@ -149,6 +150,6 @@ void picture_write(FILE *file, const struct layout *layout, const double *shares
     else
         fputs("no ring: one wedge per server", file);
     fputs("</text>\n</g>\n", file);
-    write_legend(file, layout, shares, dues);
+    write_legend(file, blueprint, shares, dues);
     fputs("</svg>\n", file);
 }

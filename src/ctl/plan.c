@@ -1,10 +1,10 @@
 /* mcringctl plan: which keys a change of config moves. A key moves when its home's address changes,
  * since that is when its cached value is left behind. */
 #include "base/memory.h"
+#include "ctl/blueprint.h"
+#include "ctl/console.h"
+#include "ctl/grid.h"
 #include "ctl/keys.h"
-#include "ctl/layout.h"
-#include "ctl/output.h"
-#include "ctl/table.h"
 
 #include <math.h>
 #include <search.h>
@@ -26,7 +26,7 @@ struct move {
 };
 
 struct plan {
-    struct layout layouts[2];
+    struct blueprint blueprints[2];
     uint32_t *host_of[2]; /* by member */
     struct host *hosts;
     uint32_t host_count;
@@ -39,18 +39,18 @@ struct plan {
 static void find_hosts(struct plan *plan)
 {
     plan->hosts =
-        memory_zeroed(plan->layouts[BEFORE].count + plan->layouts[AFTER].count, sizeof *plan->hosts);
+        memory_zeroed(plan->blueprints[BEFORE].count + plan->blueprints[AFTER].count, sizeof *plan->hosts);
     json_t *indexes = json_object();
     for (enum side side = BEFORE; side <= AFTER; side++) {
-        const struct layout *layout = &plan->layouts[side];
-        plan->host_of[side] = memory_zeroed(layout->count, sizeof(uint32_t));
-        for (uint32_t i = 0; i < layout->count; i++) {
-            struct address_text address = address_format(&layout->members[i].address);
+        const struct blueprint *blueprint = &plan->blueprints[side];
+        plan->host_of[side] = memory_zeroed(blueprint->count, sizeof(uint32_t));
+        for (uint32_t i = 0; i < blueprint->count; i++) {
+            struct address_text address = address_format(&blueprint->members[i].address);
             if (!json_object_get(indexes, address.text))
                 json_object_set_new_nocheck(indexes, address.text, json_integer(plan->host_count++));
             uint32_t host = plan->host_of[side][i] =
                 (uint32_t)json_integer_value(json_object_get(indexes, address.text));
-            plan->hosts[host].member = &layout->members[i];
+            plan->hosts[host].member = &blueprint->members[i];
             plan->hosts[host].listed[side] = true;
         }
     }
@@ -88,14 +88,14 @@ static void count_keys(struct plan *plan, struct keys *keys)
     for (struct slice key; keys_next(keys, &key); plan->keys++) {
         uint32_t hosts[2];
         for (enum side side = BEFORE; side <= AFTER; side++) {
-            hosts[side] = plan->host_of[side][placement_home(plan->layouts[side].placement, key)];
+            hosts[side] = plan->host_of[side][placement_home(plan->blueprints[side].placement, key)];
             plan->hosts[hosts[side]].keys[side]++;
         }
         if (hosts[BEFORE] != hosts[AFTER])
             count_move(plan, hosts[BEFORE], hosts[AFTER]);
     }
     if (plan->keys == 0)
-        output_fail("%s holds no keys", keys->path);
+        console_fail("%s holds no keys", keys->path);
     /* No scheme can reach the new shares by moving fewer keys than the servers that shrink must lose. */
     for (const struct host *host = plan->hosts; host < plan->hosts + plan->host_count; host++)
         plan->least += host->keys[BEFORE] - MIN(host->keys[BEFORE], host->keys[AFTER]);
@@ -117,26 +117,26 @@ static void print_tables(const struct plan *plan)
 {
     printf("%.2f%% of %ju keys move. The least possible for these shares is %.2f%%.\n\n",
            100 * share(plan, plan->moved), (uintmax_t)plan->keys, 100 * share(plan, plan->least));
-    struct table table = TABLE("SERVER", ">BEFORE", ">AFTER");
+    struct grid grid = GRID("SERVER", ">BEFORE", ">AFTER");
     for (const struct host *host = plan->hosts; host < plan->hosts + plan->host_count; host++) {
-        table_add(&table, "%s", layout_caption(host->member).text);
-        table_add_percent(&table, host_share(plan, host, BEFORE));
-        table_add_percent(&table, host_share(plan, host, AFTER));
+        grid_add(&grid, "%s", blueprint_caption(host->member).text);
+        grid_add_percent(&grid, host_share(plan, host, BEFORE));
+        grid_add_percent(&grid, host_share(plan, host, AFTER));
     }
-    table_print(&table);
+    grid_print(&grid);
     if (plan->move_count == 0)
         return;
 
     putchar('\n');
-    table = TABLE("FROM", "TO", ">KEYS", ">SHARE");
+    grid = GRID("FROM", "TO", ">KEYS", ">SHARE");
     for (size_t i = 0; i < MIN(plan->move_count, MOVES_SHOWN); i++) {
         const struct move *move = plan->moves[i];
-        table_add(&table, "%s", layout_caption(plan->hosts[move->from].member).text);
-        table_add(&table, "%s", layout_caption(plan->hosts[move->to].member).text);
-        table_add(&table, "%ju", (uintmax_t)move->keys);
-        table_add_percent(&table, share(plan, move->keys));
+        grid_add(&grid, "%s", blueprint_caption(plan->hosts[move->from].member).text);
+        grid_add(&grid, "%s", blueprint_caption(plan->hosts[move->to].member).text);
+        grid_add(&grid, "%ju", (uintmax_t)move->keys);
+        grid_add_percent(&grid, share(plan, move->keys));
     }
-    table_print(&table);
+    grid_print(&grid);
     if (plan->move_count > MOVES_SHOWN)
         printf("and %zu smaller moves, which --json lists\n", plan->move_count - MOVES_SHOWN);
 }
@@ -145,19 +145,20 @@ static void print_json(const struct plan *plan)
 {
     json_t *servers = json_array(), *moves = json_array();
     for (const struct host *host = plan->hosts; host < plan->hosts + plan->host_count; host++)
-        json_array_append_new(servers, json_pack("{so so so}", "address", layout_address_json(host->member),
-                                                 "before", output_real(host_share(plan, host, BEFORE)),
-                                                 "after", output_real(host_share(plan, host, AFTER))));
+        json_array_append_new(servers,
+                              json_pack("{so so so}", "address", blueprint_address_json(host->member),
+                                        "before", console_real(host_share(plan, host, BEFORE)), "after",
+                                        console_real(host_share(plan, host, AFTER))));
     for (size_t i = 0; i < plan->move_count; i++) {
         const struct move *move = plan->moves[i];
         json_array_append_new(moves, json_pack("{so so sI sf}", "from",
-                                               layout_address_json(plan->hosts[move->from].member), "to",
-                                               layout_address_json(plan->hosts[move->to].member), "keys",
+                                               blueprint_address_json(plan->hosts[move->from].member), "to",
+                                               blueprint_address_json(plan->hosts[move->to].member), "keys",
                                                (json_int_t)move->keys, "share", share(plan, move->keys)));
     }
-    output_json(json_pack("{sI sf sf so so}", "keys", (json_int_t)plan->keys, "moved",
-                          share(plan, plan->moved), "least", share(plan, plan->least), "servers", servers,
-                          "moves", moves));
+    console_json(json_pack("{sI sf sf so so}", "keys", (json_int_t)plan->keys, "moved",
+                           share(plan, plan->moved), "least", share(plan, plan->least), "servers", servers,
+                           "moves", moves));
 }
 
 static int run(const struct arguments *arguments)
@@ -168,8 +169,9 @@ static int run(const struct arguments *arguments)
     uint32_t sample = arguments_number(arguments, "sample", 1, KEYS_SAMPLE_MAX, KEYS_DEFAULT_SAMPLE);
     struct plan plan = {0};
     for (enum side side = BEFORE; side <= AFTER; side++) {
-        plan.layouts[side] = layout_from_file(arguments->operands[side], arguments_text(arguments, "pool"));
-        layout_need_homes(&plan.layouts[side]);
+        plan.blueprints[side] =
+            blueprint_from_file(arguments->operands[side], arguments_text(arguments, "pool"));
+        blueprint_need_homes(&plan.blueprints[side]);
     }
     find_hosts(&plan);
     struct keys keys = path ? keys_from_file(path) : keys_generated(sample);
@@ -178,7 +180,7 @@ static int run(const struct arguments *arguments)
     (arguments_text(arguments, "json") ? print_json : print_tables)(&plan);
 
     for (enum side side = BEFORE; side <= AFTER; side++) {
-        layout_free(&plan.layouts[side]);
+        blueprint_free(&plan.blueprints[side]);
         free(plan.host_of[side]);
     }
     tdestroy(plan.move_tree, free);
@@ -187,12 +189,12 @@ static int run(const struct arguments *arguments)
     return EXIT_SUCCESS;
 }
 
-const struct command plan_command = {
+const struct subcommand plan_command = {
     .name = "plan",
     .summary = "Show which keys a change of config would move.",
     .usage = "[FLAG...] OLD.yml NEW.yml",
     .flags =
-        (const struct command_flag[]){
+        (const struct subcommand_flag[]){
             POOL_FLAG,
             {"keys", "FILE", "Use these keys, one a line. - is standard input.", 0},
             {"sample", "N", "Use this many generated keys. [100000]", 0},

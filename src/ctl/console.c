@@ -1,4 +1,4 @@
-#include "ctl/output.h"
+#include "ctl/console.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-char *output_escape(struct slice bytes)
+char *console_escape(struct slice bytes)
 {
     return text_escape(memory_allocate(TEXT_ESCAPED_SIZE(bytes.length)), bytes);
 }
@@ -16,13 +16,13 @@ PRINTF_LIKE(3, 0) static void write_line(FILE *file, const char *prefix, const c
 {
     char *line;
     INVARIANT(vasprintf(&line, format, values) >= 0);
-    char *safe = output_escape(slice_of(line));
+    char *safe = console_escape(slice_of(line));
     fprintf(file, "%s%s\n", prefix, safe);
     free(safe);
     free(line);
 }
 
-void output_line(const char *format, ...)
+void console_line(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
@@ -30,20 +30,20 @@ void output_line(const char *format, ...)
     va_end(values);
 }
 
-json_t *output_string(struct slice bytes)
+json_t *console_string(struct slice bytes)
 {
-    char *safe = output_escape(bytes);
+    char *safe = console_escape(bytes);
     json_t *string = json_string(safe);
     free(safe);
     return string;
 }
 
-json_t *output_real(double number)
+json_t *console_real(double number)
 {
     return isnan(number) ? json_null() : json_real(number);
 }
 
-void output_json(json_t *document)
+void console_json(json_t *document)
 {
     INVARIANT(document);
     json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
@@ -51,30 +51,30 @@ void output_json(json_t *document)
     json_decref(document);
 }
 
-void output_complain(const char *format, va_list values)
+void console_complain(const char *format, va_list values)
 {
     fflush(stdout);
     write_line(stderr, "mcringctl: ", format, values);
 }
 
-void output_warn(const char *format, ...)
+void console_warn(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    output_complain(format, values);
+    console_complain(format, values);
     va_end(values);
 }
 
-void output_fail(const char *format, ...)
+void console_fail(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    output_complain(format, values);
+    console_complain(format, values);
     va_end(values);
-    output_exit(EXIT_FAILURE);
+    console_exit(EXIT_FAILURE);
 }
 
-void output_exit(int status)
+void console_exit(int status)
 {
     fflush(NULL);
     _exit(status);

@@ -1,9 +1,9 @@
-/* A layout is one pool as the offline commands see it: its servers and their placement, from a file
+/* A blueprint is one pool as the offline commands see it: its servers and their placement, from a file
  * or from flags. Making one contacts nothing, and ends the program if the input is wrong. */
 #pragma once
 
 #include "config/config.h"
-#include "ctl/command.h"
+#include "ctl/subcommand.h"
 #include "placement/placement.h"
 
 #include <jansson.h>
@@ -14,12 +14,12 @@
     {"conf-file", "FILE", "The config. [" CONFIG_DEFAULT_PATH "]", 'c'},                           \
     POOL_FLAG,                                                                                     \
     {"servers", "N|A,B,C", "This many generated servers, or these ones, instead of a file.", 0}
-#define LAYOUT_FLAGS SOURCE_FLAGS, \
+#define BLUEPRINT_FLAGS SOURCE_FLAGS, \
     {"distribution", "NAME", "Use this distribution, with its defaults, on the same servers.", 0}
 #define DOWN_FLAG {"down", "A,B", "Take these servers, by address or name, to be down.", 0}
 /* clang-format on */
 
-struct layout {
+struct blueprint {
     struct config *config; /* owns the strings */
     struct placement_options options;
     struct placement_member *members;
@@ -29,34 +29,35 @@ struct layout {
     bool *down; /* by member */
 };
 
-/* Follows LAYOUT_FLAGS and DOWN_FLAG. */
-struct layout layout_from_arguments(const struct arguments *arguments);
+/* Follows BLUEPRINT_FLAGS and DOWN_FLAG. */
+struct blueprint blueprint_from_arguments(const struct arguments *arguments);
 /* `pool` may be NULL for a file that has only one. */
-struct layout layout_from_file(const char *path, const char *pool);
-struct layout layout_from_servers(const char *servers);
-void layout_free(struct layout *layout);
+struct blueprint blueprint_from_file(const char *path, const char *pool);
+struct blueprint blueprint_from_servers(const char *servers);
+void blueprint_free(struct blueprint *blueprint);
 
 /* A server of the generated fleets: 10.0.0.1:11211 and so on. */
-struct placement_member layout_generated_member(uint32_t index);
+struct placement_member blueprint_generated_member(uint32_t index);
 /* The first server with this address or name. */
-uint32_t layout_find(const struct layout *layout, const char *server);
+uint32_t blueprint_find(const struct blueprint *blueprint, const char *server);
 /* Ends the program if keys have no home, as with `distribution: random`. */
-void layout_need_homes(const struct layout *layout);
+void blueprint_need_homes(const struct blueprint *blueprint);
 
 /* Fills `servers` with the first of the servers that the proxy would use for the key, given those
  * that are down, and returns how many there were. */
-uint32_t layout_route(const struct layout *layout, struct slice key, uint32_t *servers, uint32_t most);
+uint32_t blueprint_route(const struct blueprint *blueprint, struct slice key, uint32_t *servers,
+                         uint32_t most);
 /* The fraction of all keys that each server's weight entitles it to. The caller frees them. */
-double *layout_dues(const struct placement_member *members, uint32_t count);
+double *blueprint_dues(const struct placement_member *members, uint32_t count);
 
 struct caption {
     char text[2 * ADDRESS_TEXT_SIZE];
 };
 
 /* The address, and the name if there is one. */
-struct caption layout_caption(const struct placement_member *member);
+struct caption blueprint_caption(const struct placement_member *member);
 /* Such as "twemproxy, ketama, fnv1a_64", with the defaults filled in. */
-struct caption layout_describe(const struct placement_options *options);
-json_t *layout_address_json(const struct placement_member *member);
+struct caption blueprint_describe(const struct placement_options *options);
+json_t *blueprint_address_json(const struct placement_member *member);
 /* {"address", "name", "weight"} */
-json_t *layout_member_json(const struct placement_member *member);
+json_t *blueprint_member_json(const struct placement_member *member);

@@ -10,20 +10,20 @@
 
 enum { EXIT_USAGE = 2 };
 
-void output_line(const char *format, ...) PRINTF_LIKE(1, 2);
+void console_line(const char *format, ...) PRINTF_LIKE(1, 2);
 /* The caller frees the copy. */
-char *output_escape(struct slice bytes);
+char *console_escape(struct slice bytes);
 
 /* A JSON string of any bytes: those that are not printable UTF-8 become \xHH. */
-json_t *output_string(struct slice bytes);
+json_t *console_string(struct slice bytes);
 /* A JSON number, or null for NaN. */
-json_t *output_real(double number);
+json_t *console_real(double number);
 /* Prints the document, and releases it. */
-void output_json(json_t *document);
+void console_json(json_t *document);
 
-void output_complain(const char *format, va_list values) PRINTF_LIKE(1, 0);
-void output_warn(const char *format, ...) PRINTF_LIKE(1, 2);
+void console_complain(const char *format, va_list values) PRINTF_LIKE(1, 0);
+void console_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Says why, and exits with status 1. */
-_Noreturn void output_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+_Noreturn void console_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Leaves from the middle of a command, with whatever it holds. */
-_Noreturn void output_exit(int status);
+_Noreturn void console_exit(int status);

@@ -1,8 +1,8 @@
-#include "ctl/command.h"
+#include "ctl/subcommand.h"
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "ctl/output.h"
+#include "ctl/console.h"
 
 #include <getopt.h>
 #include <stdarg.h>
@@ -11,20 +11,20 @@
 
 enum { COMMAND_FLAGS_MAX = 24, FIRST_LONG_CODE = 256 };
 
-static const struct command_flag common_flags[] = {
+static const struct subcommand_flag common_flags[] = {
     {"json", NULL, "Print JSON.", 0},
     {"help", NULL, "Print this help.", 'h'},
 };
 
 /* A command's flags and the common ones, also in the forms that getopt_long() wants. */
 struct parser {
-    struct command_flag flags[COMMAND_FLAGS_MAX];
+    struct subcommand_flag flags[COMMAND_FLAGS_MAX];
     struct option options[COMMAND_FLAGS_MAX + 1];
     char letters[2 * COMMAND_FLAGS_MAX + 2];
     int count;
 };
 
-static void add_flag(struct parser *parser, const struct command_flag *flag)
+static void add_flag(struct parser *parser, const struct subcommand_flag *flag)
 {
     INVARIANT(parser->count < COMMAND_FLAGS_MAX);
     int code = flag->letter ? flag->letter : FIRST_LONG_CODE + parser->count;
@@ -36,10 +36,10 @@ static void add_flag(struct parser *parser, const struct command_flag *flag)
                     (struct slice){(char[]){flag->letter, ':'}, flag->value ? 2 : 1});
 }
 
-static void print_help(const struct command *command, const struct parser *parser)
+static void print_help(const struct subcommand *command, const struct parser *parser)
 {
     printf("Usage: mcringctl %s %s\n\n%s\n\n", command->name, command->usage, command->summary);
-    for (const struct command_flag *flag = parser->flags; flag < parser->flags + parser->count; flag++) {
+    for (const struct subcommand_flag *flag = parser->flags; flag < parser->flags + parser->count; flag++) {
         char *form = memory_format("%s %s", flag->name, flag->value ? flag->value : "");
         printf("  %3s --%-19s %s\n", flag->letter ? (char[]){'-', flag->letter, ',', '\0'} : "", form,
                flag->summary);
@@ -68,10 +68,10 @@ static void read_flags(struct arguments *arguments, const struct parser *parser,
     arguments->operand_count = (size_t)(argc - optind);
 }
 
-int command_run(const struct command *command, int argc, char **argv)
+int subcommand_run(const struct subcommand *command, int argc, char **argv)
 {
     struct parser parser = {.letters = ":"};
-    for (const struct command_flag *flag = command->flags; flag->name; flag++)
+    for (const struct subcommand_flag *flag = command->flags; flag->name; flag++)
         add_flag(&parser, flag);
     for (size_t i = 0; i < COUNT_OF(common_flags); i++)
         add_flag(&parser, &common_flags[i]);
@@ -122,10 +122,10 @@ void arguments_refuse(const struct arguments *arguments, const char *format, ...
 {
     va_list values;
     va_start(values, format);
-    output_complain(format, values);
+    console_complain(format, values);
     va_end(values);
     const char *name = arguments->command->name;
     fprintf(stderr, "Usage: mcringctl %s %s\nSee `mcringctl %s --help`.\n", name, arguments->command->usage,
             name);
-    output_exit(EXIT_USAGE);
+    console_exit(EXIT_USAGE);
 }

@@ -1,4 +1,4 @@
-/* A command is one verb of mcringctl, in a file of its own. Its row drives the parser and --help.
+/* A subcommand is one verb of mcringctl, in a file of its own. Its row drives the parser and --help.
  * To add one, define NAME_command and list it here. */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #define COMMANDS(X) X(locate) X(plan) X(ring) X(compare) X(trace)
 
-struct command_flag {
+struct subcommand_flag {
     const char *name;
     const char *value; /* what --help calls it; NULL if the flag takes none */
     const char *summary;
@@ -17,7 +17,7 @@ struct command_flag {
 };
 
 struct arguments {
-    const struct command *command;
+    const struct subcommand *command;
     char **operands;
     size_t operand_count;
     struct given_flag {
@@ -26,23 +26,23 @@ struct arguments {
     size_t given_count;
 };
 
-struct command {
+struct subcommand {
     const char *name;
     const char *summary;
     const char *usage; /* what follows the name */
     /* Ends with a row that has no name. Every command also takes --json and --help. */
-    const struct command_flag *flags;
+    const struct subcommand_flag *flags;
     size_t least_operands, most_operands;
     /* Returns the exit status. */
     int (*run)(const struct arguments *arguments);
 };
 
-#define X(name) extern const struct command name##_command;
+#define X(name) extern const struct subcommand name##_command;
 COMMANDS(X)
 #undef X
 
 /* Parses the command's own arguments, of which argv[0] is its name, and runs it. */
-int command_run(const struct command *command, int argc, char **argv);
+int subcommand_run(const struct subcommand *command, int argc, char **argv);
 
 /* The value that a flag was given on its `index`th use, "" if it takes none, or NULL. */
 const char *arguments_nth(const struct arguments *arguments, const char *flag, size_t index);
