@@ -75,13 +75,11 @@ static struct placement_member *add_newcomer(const struct blueprint *blueprint)
 {
     struct placement_member *members = memory_zeroed(blueprint->count + 1, sizeof *members);
     memcpy(members, blueprint->members, blueprint->count * sizeof *members);
-    INVARIANT(blueprint->count > 0);
-    uint64_t total = 0;
+    double total = 0;
     for (uint32_t i = 0; i < blueprint->count; i++)
         total += members[i].weight;
-    members[blueprint->count] =
-        (struct placement_member){.address = {"newcomer.invalid", 11211},
-                                  .weight = (uint32_t)((total + blueprint->count / 2) / blueprint->count)};
+    members[blueprint->count] = (struct placement_member){
+        .address = {"newcomer.invalid", 11211}, .weight = (uint32_t)lround(total / blueprint->count)};
     return members;
 }
 
