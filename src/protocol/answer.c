@@ -1,0 +1,28 @@
+#include "protocol/answer.h"
+
+#include "protocol/meta.h"
+
+/* `noreply` hides everything. `q` hides only the outcome that the client can assume. */
+static bool is_hidden(const struct request_form *form, enum reply_code code)
+{
+    if (!form->quiet || commands[form->command].syntax != SYNTAX_META)
+        return form->quiet;
+    if (form->command == COMMAND_MG)
+        return code == REPLY_EN || code == REPLY_MISS;
+    return code == REPLY_HD || code == REPLY_VA;
+}
+
+struct answer answer_other(const struct request_form *form, struct slice key, const struct reply *reply,
+                           char *scratch)
+{
+    struct answer answer = {reply->bytes, SLICE("")};
+    if (is_hidden(form, reply->code)) {
+        answer.first = SLICE("");
+    } else if (form->too_large) {
+        answer.first = REPLY_TOO_LARGE;
+    } else if (reply->code == REPLY_MISS) {
+        answer.first = slice_between(scratch, meta_write_echo(slice_write(scratch, SLICE("EN")), form, key));
+        answer.second = SLICE("\r\n");
+    }
+    return answer;
+}

@@ -1,0 +1,17 @@
+/* Keys, and the base64 form in which meta commands carry those that a text line cannot. */
+#pragma once
+
+#include "base/macros.h"
+#include "base/slice.h"
+
+enum { KEY_MAX = 250, KEY_BASE64_MAX = KEY_MAX / 4 * 3 };
+
+/* Whether the key can stand in a command line as it is. */
+bool key_is_text(struct slice key);
+
+/* Decodes as memcached does, passing over bytes outside the alphabet. `text` is at most KEY_MAX long,
+ * and so is the room at `out`. The result is empty if `text` is not base64. */
+struct slice key_decode(struct slice text, char *out);
+
+/* Writes the base64 form of a key of at most KEY_BASE64_MAX bytes, and returns where it ends. */
+char *key_encode(char *out, struct slice key);

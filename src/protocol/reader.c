@@ -1,0 +1,101 @@
+#include "protocol/reader.h"
+
+#include "protocol/line.h"
+#include "protocol/reply.h"
+
+static void skip_refused_input(struct reader *reader, struct slice *input)
+{
+    size_t count = MIN(reader->to_skip, input->length);
+    reader->to_skip -= (uint32_t)count;
+    if (reader->skips_line) {
+        const char *newline = memchr(input->data, '\n', input->length);
+        count = newline ? (size_t)(newline + 1 - input->data) : input->length;
+        reader->skips_line = !newline;
+    }
+    *input = slice_skip(*input, count);
+}
+
+/* memcached removes the old value when a `set` or `ms` is too large, so that it is not read as new. */
+static void refuse_large_value(struct request *request)
+{
+    enum command command = request->form.command;
+    bool quiet = request->form.quiet && command != COMMAND_MS;
+    if (command == COMMAND_SET || command == COMMAND_MS) {
+        request_begin_delete(request, request->key);
+        request->form.too_large = true;
+    } else {
+        request_refuse(request, REPLY_TOO_LARGE);
+    }
+    request->form.quiet = quiet;
+}
+
+/* `rest` is the input after the command line. Returns false if the value has not all arrived. */
+static bool take_value(struct reader *reader, struct slice *rest, size_t length, uint64_t limit,
+                       struct request *request)
+{
+    if (request->form.command == COMMAND_INVALID || length > limit) {
+        if (request->form.command != COMMAND_INVALID)
+            refuse_large_value(request);
+        reader->to_skip = (uint32_t)length + 2;
+        return true;
+    }
+    if (rest->length < length + 2)
+        return false;
+    request->value = (struct slice){rest->data, length};
+    if (!slice_starts_with(slice_skip(*rest, length), SLICE("\r\n"))) {
+        request->form.quiet &= request->form.command != COMMAND_MS;
+        request_refuse(request, SLICE("CLIENT_ERROR bad data chunk\r\n"));
+    }
+    *rest = slice_skip(*rest, length + 2);
+    return true;
+}
+
+static void begin_keys(struct reader *reader, struct slice *input, const char *next_line,
+                       struct request *request)
+{
+    reader->command = request->form.command;
+    reader->expiry = request->expiry;
+    reader->keys = (uint32_t)request->key.length;
+    reader->to_skip = (uint32_t)(next_line - slice_end(request->key));
+    *input = slice_between(request->key.data, slice_end(*input));
+    reader_next_key(reader, input, request);
+}
+
+bool reader_next_command(struct reader *reader, struct slice *input, struct reader_limits limits,
+                         struct request *request)
+{
+    if (!reader_is_idle(reader))
+        skip_refused_input(reader, input);
+    if (input->length == 0 || input->length < reader->needed)
+        return false;
+
+    const char *newline = memchr(input->data + reader->searched, '\n', input->length - reader->searched);
+    struct slice line = newline ? slice_between(input->data, newline) : *input;
+    reader->searched = reader->needed = 0;
+    if (line.length > 0 && slice_end(line)[-1] == '\r')
+        line.length--;
+    if (line.length > limits.line_length) {
+        request_begin(request, COMMAND_INVALID, SLICE(""));
+        request_refuse(request, SLICE("CLIENT_ERROR line too long\r\n"));
+        *input = slice_skip(*input, line.length);
+        reader->skips_line = true;
+        return true;
+    }
+    if (!newline) {
+        reader->searched = (uint32_t)input->length;
+        return false;
+    }
+
+    int64_t value_length = line_parse(request, line);
+    if (command_retrieves(request->form.command)) {
+        begin_keys(reader, input, newline + 1, request);
+        return true;
+    }
+    struct slice rest = slice_between(newline + 1, slice_end(*input));
+    if (value_length >= 0 && !take_value(reader, &rest, (size_t)value_length, limits.value_size, request)) {
+        reader->needed = (uint32_t)(rest.data - input->data + value_length + 2);
+        return false;
+    }
+    *input = rest;
+    return true;
+}

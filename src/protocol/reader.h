@@ -1,0 +1,54 @@
+/* A reader cuts one client's bytes into requests, wherever the network cut them. It looks at no byte
+ * more than a few times, and asks its caller to hold no more than one line and one value. */
+#pragma once
+
+#include "protocol/request.h"
+
+struct reader_limits {
+    uint64_t line_length, value_size;
+};
+
+/* A zeroed reader is at the start of a connection. */
+struct reader {
+    uint32_t searched; /* this much of the input holds no end of line */
+    uint32_t needed;   /* nothing can be read from less input than this */
+    uint32_t to_skip;  /* what is left of a refused value, or of a line's ending */
+    uint32_t keys;     /* this much of the input is the further keys of a retrieval */
+    int32_t expiry;    /* of that retrieval */
+    enum command command;
+    bool skips_line; /* the rest of a line that is too long */
+};
+
+bool reader_next_command(struct reader *reader, struct slice *input, struct reader_limits limits,
+                         struct request *request);
+
+static inline void reader_next_key(struct reader *reader, struct slice *input, struct request *request)
+{
+    struct slice keys = {input->data, reader->keys};
+    request_begin(request, reader->command, slice_take_word(&keys));
+    request->expiry = reader->expiry;
+    request->form.last_key = keys.length == 0;
+    *input = slice_skip(*input, reader->keys - keys.length);
+    reader->keys = (uint32_t)keys.length;
+    if (request->form.last_key) {
+        *input = slice_skip(*input, reader->to_skip);
+        reader->to_skip = 0;
+    }
+}
+
+/* Takes the next request off the front of `input`, or returns false if that holds no whole one.
+ * What is left of `input` must be at the front of the next call's. */
+static inline bool reader_next(struct reader *reader, struct slice *input, struct reader_limits limits,
+                               struct request *request)
+{
+    if (reader->keys == 0)
+        return input->length > 0 && reader_next_command(reader, input, limits, request);
+    reader_next_key(reader, input, request);
+    return true;
+}
+
+/* Whether the client is between requests, given that it has no input left over. */
+static inline bool reader_is_idle(const struct reader *reader)
+{
+    return reader->to_skip == 0 && !reader->skips_line;
+}

@@ -1,0 +1,83 @@
+#include "protocol/request.h"
+
+#include "base/number.h"
+#include "protocol/meta.h"
+
+void request_begin_delete(struct request *request, struct slice key)
+{
+    bool text = key_is_text(key);
+    request_begin(request, text ? COMMAND_DELETE : COMMAND_MD, key);
+    request->form.base64 = !text;
+}
+
+/* An expiry of 0 is never, one above 30 days is a Unix time, and a negative one is already past. */
+static bool outlives(int64_t expiry, uint32_t max_ttl, time_t now)
+{
+    return expiry == 0 || (expiry > EXPIRY_RELATIVE_MAX ? expiry - now : expiry) > max_ttl;
+}
+
+void request_cap_ttl(struct request *request, uint32_t max_ttl, time_t now)
+{
+    if (outlives(request->expiry, max_ttl, now))
+        request->expiry = (int32_t)max_ttl;
+    if (request->form.command == COMMAND_MS && !meta_find(request, 'T'))
+        meta_add(request, 'T', 0);
+    for (struct meta_flag *flag = request->meta; flag < request->meta + request->meta_count; flag++) {
+        bool is_expiry = flag->letter == 'T' || flag->letter == 'N';
+        if (is_expiry && !flag->negative && outlives((int64_t)flag->number, max_ttl, now))
+            flag->number = max_ttl;
+    }
+}
+
+static char *write_word(char *out, struct slice word)
+{
+    *out++ = ' ';
+    return slice_write(out, word);
+}
+
+static char *write_number(char *out, uint64_t number)
+{
+    *out++ = ' ';
+    return number_write(out, number);
+}
+
+static char *write_expiry(char *out, int32_t expiry)
+{
+    return expiry < 0 ? write_word(out, SLICE("-1")) : write_number(out, (uint64_t)expiry);
+}
+
+static char *write_arguments(char *out, const struct request *request)
+{
+    switch (commands[request->form.command].syntax) {
+    case SYNTAX_KEYS:
+        return write_word(out, request->key);
+    case SYNTAX_EXPIRY_KEYS:
+        return write_word(write_expiry(out, request->expiry), request->key);
+    case SYNTAX_STORAGE:
+        out = write_number(write_word(out, request->key), request->flags);
+        out = write_number(write_expiry(out, request->expiry), request->value.length);
+        return request->form.command == COMMAND_CAS ? write_number(out, request->number) : out;
+    case SYNTAX_DELETE:
+        /* Newer servers would take a key named "noreply" for the option, were it the last word. */
+        out = write_word(out, request->key);
+        return slice_equals(request->key, SLICE("noreply")) ? write_number(out, 0) : out;
+    case SYNTAX_DELTA:
+        return write_number(write_word(out, request->key), request->number);
+    case SYNTAX_TOUCH:
+        return write_expiry(write_word(out, request->key), request->expiry);
+    case SYNTAX_META:
+        return meta_write_arguments(out, request);
+    case SYNTAX_KEYLESS:
+        break;
+    }
+    return out;
+}
+
+char *request_write(char *out, const struct request *request)
+{
+    enum command command = request->form.command;
+    out = write_arguments(slice_write(out, commands[command].name), request);
+    if (commands[command].syntax == SYNTAX_STORAGE || command == COMMAND_MS)
+        out = slice_write(slice_write(out, SLICE("\r\n")), request->value);
+    return slice_write(out, SLICE("\r\n"));
+}

@@ -1,0 +1,75 @@
+/* A request is one checked command on at most one key: a multiget becomes one request per key.
+ * Its slices point into the input that it was read from, or into the request itself.
+ *
+ * A client's own line is never forwarded. A server is sent what request_write() makes of the checked
+ * fields, without `noreply` or `q`, so that every command has exactly one reply. */
+#pragma once
+
+#include "protocol/command.h"
+#include "protocol/key.h"
+
+#include <time.h>
+
+enum {
+    META_FLAGS_MAX = 18, /* with the key: memcached refuses more words than this */
+    META_OPAQUE_MAX = 32,
+    REQUEST_LINE_MAX = 1024, /* no line that request_write() makes is longer */
+    EXPIRY_RELATIVE_MAX = 30 * 24 * 60 * 60,
+};
+
+/* What outlives a request until its reply comes: all that is needed to word the client's answer. */
+struct request_form {
+    enum command command;
+    bool writes : 1;
+    bool quiet : 1;     /* noreply, or meta's q */
+    bool last_key : 1;  /* END follows this key's answer */
+    bool too_large : 1; /* a delete that stands for a refused value, as memcached drops the old one */
+    bool base64 : 1;
+    bool echoes_key : 1;
+    bool key_before_opaque : 1;
+    uint8_t opaque_length;
+    char opaque[META_OPAQUE_MAX]; /* with its leading O */
+};
+
+struct meta_flag {
+    char letter;
+    bool negative;
+    uint64_t number; /* for M, the mode's letter */
+};
+
+struct request {
+    struct request_form form;
+    struct slice key;   /* decoded, if it came as base64; for `stats`, the arguments */
+    struct slice value; /* for COMMAND_INVALID, the error line to answer with */
+    uint32_t flags;
+    int32_t expiry;  /* also the delay of flush_all */
+    uint64_t number; /* a CAS token or a delta */
+    uint8_t meta_count;
+    struct meta_flag meta[META_FLAGS_MAX + 1];
+    char decoded_key[KEY_MAX];
+};
+
+static inline void request_begin(struct request *request, enum command command, struct slice key)
+{
+    request->form = (struct request_form){.command = command, .writes = commands[command].writes};
+    request->key = key;
+    request->value = SLICE("");
+    request->expiry = 0;
+    request->meta_count = 0;
+}
+
+static inline void request_refuse(struct request *request, struct slice error_line)
+{
+    request->form.command = COMMAND_INVALID;
+    request->value = error_line;
+}
+
+/* Makes a request that deletes a key of any bytes. */
+void request_begin_delete(struct request *request, struct slice key);
+
+/* Sees to it that nothing the request stores or touches lives longer than `max_ttl` seconds. */
+void request_cap_ttl(struct request *request, uint32_t max_ttl, time_t now);
+
+/* Writes the command for a server, in at most REQUEST_LINE_MAX bytes more than the value's length.
+ * Returns where it ends. */
+char *request_write(char *out, const struct request *request);
