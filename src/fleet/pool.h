@@ -1,0 +1,92 @@
+/* A pool is one listening address's servers, with all that is known about them. It is shared by every
+ * thread, outlives reloads, and is reference-counted.
+ *
+ * `lock` guards the servers' health and standing, and all below it here. What is above it changes only
+ * on the control thread, under the lock and while the workers are paused: so those threads read it
+ * freely, and any other takes the lock. A healthy pool's requests never take the lock. */
+#pragma once
+
+#include "config/config.h"
+#include "fleet/hot_keys.h"
+#include "fleet/layout.h"
+#include "fleet/table.h"
+
+#include <pthread.h>
+
+enum { PAST_LAYOUTS_MAX = 32, POOL_EVENTS_MAX = 32 };
+
+struct pool_lane {
+    alignas(CACHE_LINE) struct pool_counters counters;
+};
+
+/* A server going down or coming up. */
+struct pool_event {
+    time_t time;
+    char server[SERVER_NAME_SIZE];
+    const char *reason; /* NULL if it came up */
+};
+
+struct pool_totals {
+    uint64_t cleaned_keys, swept_keys, dropped_entries;
+    uint64_t flushes[FLUSH_COUNT], sweeps[SWEEP_COUNT], sweep_failures, lapses[LAPSE_COUNT];
+};
+
+struct pool {
+    struct layout *layout;
+    const struct pool_config *settings;
+    struct config *config;  /* which owns the settings */
+    struct server **roster; /* every server that it has or remembers, by id; there may be gaps */
+    uint32_t roster_size;
+    bool stopped; /* it has left the config, or the process is ending */
+    uint32_t lane_count;
+    /* Called under the lock to put the servers' standing on disk. It may be NULL. */
+    bool (*save)(struct pool *pool, void *context);
+    void *save_context;
+
+    alignas(CACHE_LINE) pthread_mutex_t lock;
+    struct table table;
+    size_t entries_to_visit; /* in the present pass of cleaning */
+    bool needs_cleaning;     /* something has happened that calls for another pass */
+    bool needs_saving;
+    bool overflowing;                      /* entries were dropped since the table was last empty */
+    uint64_t fingerprint;                  /* of the last placement, or 0 */
+    struct layout *past[PAST_LAYOUTS_MAX]; /* by serial, kept while some server is doubted */
+    struct pool_event events[POOL_EVENTS_MAX];
+    uint64_t event_count;
+    struct pool_totals totals;
+
+    struct hot_keys hot_keys;
+    atomic_uint references;
+    atomic_uint clients;
+    _Atomic uint64_t flush_due; /* when a delayed flush_all is to be sent, or 0 */
+    struct pool_lane lanes[];
+};
+
+/* The pools of the running config. Only the control thread changes it, as it does a pool's layout. */
+struct fleet {
+    struct pool **pools;
+    uint32_t count;
+};
+
+/* It has no layout until membership_change() gives it one. */
+struct pool *pool_create(struct config *config, const struct pool_config *settings, uint32_t workers);
+struct pool *pool_retain(struct pool *pool);
+void pool_release(struct pool *pool);
+
+void pool_lock(struct pool *pool);
+/* First saves the servers' standing if that has changed, so it is on disk before anyone acts on it. */
+void pool_unlock(struct pool *pool);
+
+/* Walks the servers that are in the pool now: start `*id` at 0, and call until it returns NULL. */
+struct server *pool_next_server(const struct pool *pool, uint32_t *id);
+
+void pool_add_counters(const struct pool *pool, struct pool_counters *total);
+
+/* These need the lock. */
+void pool_note_lapse(struct pool *pool, enum lapse lapse);
+void pool_note_event(struct pool *pool, const struct server *server, const char *reason);
+
+/* What log lines start with. */
+#define POOL_FORMAT "pool \"%s\": "
+#define SERVER_FORMAT POOL_FORMAT "server %s "
+#define SERVER_ARGUMENTS(pool, server) (pool)->settings->name, (server)->name

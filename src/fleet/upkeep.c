@@ -1,0 +1,234 @@
+#include "fleet/upkeep.h"
+
+#include "base/log.h"
+#include "fleet/health.h"
+#include "fleet/trust.h"
+
+#include <inttypes.h>
+
+/* Bounds how long a claim holds the lock. */
+enum { ENTRIES_PER_CLAIM = 256 };
+
+/* Once the home is back, its stand-ins' copies are of no more use, and must not outlast its mark. */
+static void retire_copies(struct pool *pool, struct entry *entry)
+{
+    struct slice key = entry_key(entry);
+    struct server *home = layout_home(pool->layout, key);
+    if (home->health.down)
+        return;
+    for (size_t i = 0; i < entry->mark_count; i++) {
+        if (entry->servers[i] != home->id && entry->marks[i] != MARK_SUSPECT) {
+            trust_new_generation(pool, entry);
+            entry_set_mark(entry, pool->roster[entry->servers[i]], MARK_SUSPECT);
+        }
+    }
+    if (entry_mark(entry, home) == MARK_CURRENT && trust_owns(pool, home, key))
+        entry_set_mark(entry, home, MARK_NONE);
+}
+
+static size_t claim_entry(struct pool *pool, const struct entry *entry, struct chore *chores)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < entry->mark_count; i++) {
+        struct server *server = pool->roster[entry->servers[i]];
+        if (entry->marks[i] != MARK_SUSPECT || server->health.down)
+            continue;
+        struct chore *chore = &chores[count++];
+        chore->server = server_retain(server);
+        chore->generation = entry->generation;
+        chore->wanted = chore->done = false;
+        chore->key_length = entry->key_length;
+        slice_write(chore->key, entry_key(entry));
+    }
+    return count;
+}
+
+size_t upkeep_claim(struct pool *pool, struct chore *chores, size_t limit, bool *more)
+{
+    size_t count = 0;
+    pool_lock(pool);
+    if (pool->entries_to_visit == 0 && pool->needs_cleaning) {
+        pool->entries_to_visit = pool->table.count;
+        pool->needs_cleaning = false;
+    }
+    for (int i = 0; i < ENTRIES_PER_CLAIM && count + ENTRY_MARKS_MAX <= limit; i++) {
+        pool->entries_to_visit = MIN(pool->entries_to_visit, pool->table.count);
+        if (pool->entries_to_visit == 0)
+            break;
+        pool->entries_to_visit--;
+        struct entry *entry = table_rotate(&pool->table);
+        retire_copies(pool, entry);
+        count += claim_entry(pool, entry, chores + count);
+        if (entry->mark_count == 0)
+            table_remove(&pool->table, entry);
+    }
+    *more = pool->entries_to_visit > 0;
+    pool_unlock(pool);
+    return count;
+}
+
+/* The chore's entry, if nothing has happened to it since the claim. */
+static struct entry *unchanged_entry(const struct pool *pool, const struct chore *chore)
+{
+    struct entry *entry = table_find(&pool->table, chore_key(chore));
+    bool unchanged = entry && entry->generation == chore->generation && !chore->server->departed &&
+                     entry_mark(entry, chore->server) == MARK_SUSPECT;
+    return unchanged ? entry : NULL;
+}
+
+void upkeep_confirm(struct pool *pool, struct chore *chores, size_t count)
+{
+    pool_lock(pool);
+    for (struct chore *chore = chores; chore < chores + count; chore++)
+        chore->wanted = unchanged_entry(pool, chore) != NULL;
+    pool_unlock(pool);
+}
+
+void upkeep_cleaned(struct pool *pool, struct chore *chores, size_t count)
+{
+    pool_lock(pool);
+    for (struct chore *chore = chores; chore < chores + count; chore++) {
+        struct entry *entry = chore->done ? unchanged_entry(pool, chore) : NULL;
+        pool->totals.cleaned_keys += chore->done;
+        pool->needs_cleaning |= !entry;
+        if (entry)
+            entry_set_mark(entry, chore->server, MARK_NONE);
+        if (entry && entry->mark_count == 0)
+            table_remove(&pool->table, entry);
+        server_release(chore->server);
+    }
+    pool_unlock(pool);
+}
+
+struct server *upkeep_next_flush(struct pool *pool, uint32_t *id)
+{
+    struct server *server;
+    pool_lock(pool);
+    while ((server = pool_next_server(pool, id)))
+        if (server->standing.flush != FLUSH_NONE && server->health.recovered && server_is_quiet(server))
+            break;
+    if (server)
+        server_retain(server);
+    pool_unlock(pool);
+    return server;
+}
+
+static void clear_leftovers(struct pool *pool, struct server *server)
+{
+    server->standing.sweep = SWEEP_NONE;
+    server->standing.sweep_refused = false;
+    server->standing.doubted_since = 0;
+    server_publish(server);
+    pool->needs_saving = pool->needs_cleaning = true;
+}
+
+/* Nothing has been sent to the server since the flush, so whatever made it owe one meanwhile is met too. */
+void upkeep_flushed(struct pool *pool, struct server *server, enum flush_outcome outcome, uint64_t now)
+{
+    pool_lock(pool);
+    enum flush_reason reason = server->standing.flush;
+    if (reason != FLUSH_NONE && !server->departed) {
+        if (outcome == FLUSH_DONE) {
+            pool->totals.flushes[reason]++;
+            log_notice(SERVER_FORMAT "was flushed: %s", SERVER_ARGUMENTS(pool, server),
+                       flush_reasons[reason].words);
+        } else if (outcome == FLUSH_NEEDLESS) {
+            log_notice(SERVER_FORMAT "is empty, and needs no flush", SERVER_ARGUMENTS(pool, server));
+        } else {
+            log_warning(SERVER_FORMAT "refused the flush that it owes: %s", SERVER_ARGUMENTS(pool, server),
+                        flush_reasons[reason].words);
+            pool_note_lapse(pool, LAPSE_FLUSH_REFUSED);
+        }
+        if (outcome != FLUSH_REFUSED)
+            clear_leftovers(pool, server);
+        server->standing.flush = FLUSH_NONE;
+        pool->needs_saving = true;
+        health_try_return(pool, server, now);
+    }
+    pool_unlock(pool);
+}
+
+bool upkeep_next_sweep(struct pool *pool, uint32_t *id, struct sweep *sweep)
+{
+    struct server *server;
+    pool_lock(pool);
+    while ((server = pool_next_server(pool, id)))
+        if (server->standing.sweep != SWEEP_NONE && !server->health.down && pool->layout->count > 0)
+            break;
+    if (server) {
+        sweep->server = server_retain(server);
+        sweep->leftovers_added = server->standing.leftovers_added;
+        server_raise_barrier(server, &sweep->barrier);
+    }
+    pool_unlock(pool);
+    return server != NULL;
+}
+
+static bool holds(const struct sweep *sweep)
+{
+    const struct standing *standing = &sweep->server->standing;
+    return standing->sweep != SWEEP_NONE && standing->leftovers_added == sweep->leftovers_added &&
+           !sweep->server->departed;
+}
+
+bool upkeep_sweep_holds(struct pool *pool, const struct sweep *sweep)
+{
+    pool_lock(pool);
+    bool result = holds(sweep);
+    pool_unlock(pool);
+    return result;
+}
+
+bool upkeep_is_leftover(struct pool *pool, const struct sweep *sweep, struct slice key)
+{
+    pool_lock(pool);
+    bool leftover = holds(sweep) && entry_mark(table_find(&pool->table, key), sweep->server) != MARK_CURRENT &&
+                    !trust_owns(pool, sweep->server, key);
+    pool_unlock(pool);
+    return leftover;
+}
+
+void upkeep_swept(struct pool *pool, const struct sweep *sweep, uint64_t deleted)
+{
+    struct server *server = sweep->server;
+    pool_lock(pool);
+    pool->totals.swept_keys += deleted;
+    if (holds(sweep)) {
+        pool->totals.sweeps[server->standing.sweep]++;
+        log_notice(SERVER_FORMAT "was swept of %" PRIu64 " keys: %s", SERVER_ARGUMENTS(pool, server), deleted,
+                   sweep_reasons[server->standing.sweep].words);
+        clear_leftovers(pool, server);
+    }
+    pool_unlock(pool);
+}
+
+void upkeep_sweep_failed(struct pool *pool, const struct sweep *sweep, const char *why)
+{
+    pool_lock(pool);
+    pool->totals.sweep_failures++;
+    if (!sweep->server->standing.sweep_refused)
+        log_warning(SERVER_FORMAT "could not be swept, and until it is, only its own keys are read from it: %s",
+                    SERVER_ARGUMENTS(pool, sweep->server), why);
+    sweep->server->standing.sweep_refused = true;
+    pool_unlock(pool);
+}
+
+void upkeep_tidy(struct pool *pool)
+{
+    bool doubted = false;
+    struct server *server;
+    pool_lock(pool);
+    for (uint32_t id = 0; (server = pool_next_server(pool, &id));) {
+        struct standing *standing = &server->standing;
+        doubted |= standing->doubted_since > 0;
+        if (standing->marks == 0 && (standing->flush_if_lost || standing->sweep_if_lost)) {
+            standing->flush_if_lost = standing->sweep_if_lost = false;
+            pool->needs_saving = true;
+        }
+    }
+    for (size_t i = 0; !doubted && i < PAST_LAYOUTS_MAX; i++) {
+        layout_free(pool->past[i]);
+        pool->past[i] = NULL;
+    }
+    pool_unlock(pool);
+}
