@@ -85,6 +85,13 @@ void log_write(enum log_level level, const char *format, ...)
     write_line(now, level, text_escape(escaped, slice_of(message)));
 }
 
+void log_lines(enum log_level level, struct slice text)
+{
+    for (const char *end; (end = memchr(text.data, '\n', text.length));
+         text = slice_between(end + 1, slice_end(text)))
+        log_write(level, "%.*s", (int)(end - text.data), text.data);
+}
+
 void log_set_format(enum log_format format)
 {
     current_format = format;

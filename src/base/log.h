@@ -3,8 +3,7 @@
 #pragma once
 
 #include "base/macros.h"
-
-#include <stdbool.h>
+#include "base/slice.h"
 
 /* The numbers are those of twemproxy's -v, which runs from 0 to 11. */
 enum log_level {
@@ -26,6 +25,8 @@ enum { LOG_LINES_PER_SECOND = 100 };
 #define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)
 
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Writes each line of the text as a message. */
+void log_lines(enum log_level level, struct slice text);
 
 /* Call before any other thread starts. */
 void log_set_format(enum log_format format);

@@ -23,28 +23,28 @@ static inline void counter_add(counter *value, uint64_t amount)
 
 /* In each list: the constant, its label in metrics, and its words in the log. */
 
-#define FAILURES(X)                                                       \
-    X(REFUSED, "refused", "it refused the connection")                    \
-    X(UNREACHABLE, "unreachable", "it could not be reached")              \
-    X(TIMEOUT, "timeout", "it did not answer in time")                    \
-    X(CLOSED, "closed", "it closed the connection")                       \
-    X(BAD_REPLY, "bad_reply", "its reply did not fit the command sent")   \
-    X(UNRESOLVED, "unresolved", "its name does not resolve")              \
+#define FAILURES(X)                                                     \
+    X(REFUSED, "refused", "it refused the connection")                  \
+    X(UNREACHABLE, "unreachable", "it could not be reached")            \
+    X(TIMEOUT, "timeout", "it did not answer in time")                  \
+    X(CLOSED, "closed", "it closed the connection")                     \
+    X(BAD_REPLY, "bad_reply", "its reply did not fit the command sent") \
+    X(UNRESOLVED, "unresolved", "its name does not resolve")            \
     X(NO_SOCKET, "no_socket", "the proxy could not open another socket")
 
-#define CLIENT_CLOSES(X)                                                   \
-    X(EOF, "eof", "it closed the connection")                              \
-    X(QUIT, "quit", "it sent quit")                                        \
-    X(ERROR, "error", "its connection failed")                             \
-    X(TOO_MANY, "too_many", "there are too many connections")              \
-    X(BUFFER, "buffer_limit", "it held more than max_client_buffer")       \
-    X(MEMORY, "memory_limit", "it held the most of --max-buffer-memory")   \
+#define CLIENT_CLOSES(X)                                                 \
+    X(EOF, "eof", "it closed the connection")                            \
+    X(QUIT, "quit", "it sent quit")                                      \
+    X(ERROR, "error", "its connection failed")                           \
+    X(TOO_MANY, "too_many", "there are too many connections")            \
+    X(BUFFER, "buffer_limit", "it held more than max_client_buffer")     \
+    X(MEMORY, "memory_limit", "it held the most of --max-buffer-memory") \
     X(STOPPED, "stopped", "its pool was stopped")
 
-#define FLUSH_REASONS(X)                                                                 \
-    X(ORDERED, "flush_all", "a client sent flush_all while it was out")                  \
-    X(OVERFLOW, "overflow", "the trust table overflowed")                                \
-    X(RESTART, "restart", "the proxy restarted before it was clean")                     \
+#define FLUSH_REASONS(X)                                                \
+    X(ORDERED, "flush_all", "a client sent flush_all while it was out") \
+    X(OVERFLOW, "overflow", "the trust table overflowed")               \
+    X(RESTART, "restart", "the proxy restarted before it was clean")    \
     X(REJOINED, "rejoined", "it was removed from the pool, and may hold old values")
 
 #define SWEEP_REASONS(X)                                             \
@@ -52,11 +52,11 @@ static inline void counter_add(counter *value, uint64_t amount)
     X(RESTART, "restart", "the proxy restarted before it was clean") \
     X(MEMBERSHIP, "membership", "the pool's servers changed")
 
-#define LAPSES(X)                                                                                  \
-    X(OVERFLOW, "overflow", "the trust table overflowed, and exclusive_servers is off")            \
-    X(RESTART, "restart", "the proxy restarted during a failover, and exclusive_servers is off")   \
-    X(MEMBERSHIP, "membership", "the pool's servers changed, and exclusive_servers is off")        \
-    X(FLUSH_REFUSED, "flush_refused", "a server refused flush_all")                                \
+#define LAPSES(X)                                                                                \
+    X(OVERFLOW, "overflow", "the trust table overflowed, and exclusive_servers is off")          \
+    X(RESTART, "restart", "the proxy restarted during a failover, and exclusive_servers is off") \
+    X(MEMBERSHIP, "membership", "the pool's servers changed, and exclusive_servers is off")      \
+    X(FLUSH_REFUSED, "flush_refused", "a server refused flush_all")                              \
     X(STATE_UNSAVED, "state_unsaved", "the state file could not be written")
 
 #define X(name, label, words) FAILURE_##name,

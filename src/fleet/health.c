@@ -18,6 +18,7 @@ void health_take_out(struct pool *pool, struct server *server, const char *reaso
     health->recovered = false;
     health->reason = reason;
     health->rise = 0;
+    health->quiet_since = 0;
     health->changed_at = health->retry_at = now;
     health->ejections++;
     health->ejected_at = (int64_t)wall.tv_sec * (int64_t)SECOND + wall.tv_usec;
@@ -63,6 +64,7 @@ void health_probe_failed(struct pool *pool, struct server *server, enum failure 
     pool_lock(pool);
     server->health.probe_failures++;
     server->health.rise = 0;
+    server->health.quiet_since = 0;
     server->health.recovered = false;
     judge(pool, server, failure, now);
     pool_unlock(pool);
@@ -101,6 +103,8 @@ void health_probe_succeeded(struct pool *pool, struct server *server, uint64_t n
     health->probe_failures = 0;
     if (health->down && !health->drained) {
         health->rise++;
+        if (health->quiet_since == 0 && server_is_quiet(server))
+            health->quiet_since = now;
         health->recovered =
             health->rise >= pool->settings->probe_rise && (now >= health->retry_at || !has_stand_ins(pool));
         health_try_return(pool, server, now);
@@ -115,6 +119,7 @@ void health_drain(struct pool *pool, struct server *server, uint64_t now)
     server->health.drained = true;
     server->health.recovered = false;
     server->health.reason = drained;
+    pool->needs_saving = true;
     pool_unlock(pool);
 }
 
@@ -125,6 +130,7 @@ void health_restore(struct pool *pool, struct server *server)
         server->health.drained = false;
         server->health.rise = 0;
         server->health.retry_at = 0;
+        pool->needs_saving = true;
         server->health.reason = "it was restored, and awaits good probes";
         log_notice(SERVER_FORMAT "is restored, and will return after good probes",
                    SERVER_ARGUMENTS(pool, server));

@@ -72,6 +72,8 @@ static void succeed(struct pool *pool, struct server *heir, struct server *forme
     heir->departed = false;
     if (former->endpoint.length == 0) /* it was out only for want of an endpoint */
         heir->health.rise = pool->settings->probe_rise;
+    heir->health.recovered = false;
+    heir->health.quiet_since = 0;
     heir->health.retry_at = 0;
     former->standing.marks = former->standing.suspect_marks = 0;
     roster_swap(pool, heir, former);
@@ -123,7 +125,8 @@ static struct binding *bind_servers(struct pool *pool, struct layout *layout, ui
         struct binding *binding = &bindings[server->id];
         const char *name = layout->members[i].name, *label = placement_label(layout->placement, i);
         if (!binding->present)
-            snprintf(server->name, sizeof server->name, "%s", name ? name : address_format(&server->address).text);
+            snprintf(server->name, sizeof server->name, "%s",
+                     name ? name : address_format(&server->address).text);
         binding->present = true;
         binding->joined |= joined;
         binding->label_hash += XXH3_64bits(label, strlen(label));
@@ -185,6 +188,11 @@ static bool take_members(struct pool *pool, struct layout *layout, uint64_t now)
             suspect_leftovers(pool, server);
     if (moved && pool->settings->stale_protection && !is_strict(pool))
         pool_note_lapse(pool, LAPSE_MEMBERSHIP);
+    for (uint32_t id = 0; pool->state_lost && is_strict(pool) && (server = pool_next_server(pool, &id));)
+        server->standing.flush = FLUSH_RESTART;
+    if (pool->state_lost && pool->settings->stale_protection && !is_strict(pool))
+        pool_note_lapse(pool, LAPSE_RESTART);
+    pool->state_lost = false;
     pool->fingerprint = fingerprint;
     free(bindings);
     return moved || replaced;
@@ -233,6 +241,7 @@ void membership_change(struct pool *pool, struct config *config, const struct po
         server_publish(server);
     }
     roster_forget_oldest(pool);
+    pool_review_versions(pool);
     pool->needs_saving = true;
     pool_unlock(pool);
 }

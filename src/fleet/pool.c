@@ -12,6 +12,7 @@ struct pool *pool_create(struct config *config, const struct pool_config *settin
     pool->settings = settings;
     pool->lane_count = workers;
     pool->references = 1;
+    pool->oldest_version = UINT32_MAX;
     pthread_mutex_init(&pool->lock, NULL);
     table_init(&pool->table);
     hot_keys_init(&pool->hot_keys);
@@ -76,11 +77,20 @@ void pool_add_counters(const struct pool *pool, struct pool_counters *total)
         counters_accumulate(total, &pool->lanes[i].counters, sizeof *total);
 }
 
+void pool_review_versions(struct pool *pool)
+{
+    uint32_t oldest = UINT32_MAX;
+    const struct server *server;
+    for (uint32_t id = 0; (server = pool_next_server(pool, &id));)
+        oldest = MIN(oldest, server->version);
+    pool->oldest_version = oldest;
+}
+
 void pool_note_lapse(struct pool *pool, enum lapse lapse)
 {
     pool->totals.lapses[lapse]++;
-    log_warning(POOL_FORMAT "stale protection has lapsed, so old values may be read: %s", pool->settings->name,
-                lapses[lapse].words);
+    log_warning(POOL_FORMAT "stale protection has lapsed, so old values may be read: %s",
+                pool->settings->name, lapses[lapse].words);
 }
 
 void pool_note_event(struct pool *pool, const struct server *server, const char *reason)
@@ -89,4 +99,12 @@ void pool_note_event(struct pool *pool, const struct server *server, const char 
     event->time = time(NULL);
     event->reason = reason;
     memcpy(event->server, server->name, sizeof event->server);
+}
+
+void fleet_free(struct fleet *fleet)
+{
+    for (uint32_t i = 0; i < fleet->count; i++)
+        pool_release(fleet->pools[i]);
+    free(fleet->pools);
+    *fleet = (struct fleet){0};
 }

@@ -39,6 +39,7 @@ struct pool {
     uint32_t roster_size;
     bool stopped; /* it has left the config, or the process is ending */
     uint32_t lane_count;
+    _Atomic uint32_t oldest_version; /* of its servers, as their probes tell */
     /* Called under the lock to put the servers' standing on disk. It may be NULL. */
     bool (*save)(struct pool *pool, void *context);
     void *save_context;
@@ -48,8 +49,9 @@ struct pool {
     size_t entries_to_visit; /* in the present pass of cleaning */
     bool needs_cleaning;     /* something has happened that calls for another pass */
     bool needs_saving;
-    bool overflowing;                      /* entries were dropped since the table was last empty */
-    uint64_t fingerprint;                  /* of the last placement, or 0 */
+    bool state_lost;      /* the state file was damaged, so the first layout's servers may hold anything */
+    bool overflowing;     /* entries were dropped since the table was last empty */
+    uint64_t fingerprint; /* of the last placement, or 0 */
     struct layout *past[PAST_LAYOUTS_MAX]; /* by serial, kept while some server is doubted */
     struct pool_event events[POOL_EVENTS_MAX];
     uint64_t event_count;
@@ -72,6 +74,8 @@ struct fleet {
 struct pool *pool_create(struct config *config, const struct pool_config *settings, uint32_t workers);
 struct pool *pool_retain(struct pool *pool);
 void pool_release(struct pool *pool);
+/* Releases the pools. */
+void fleet_free(struct fleet *fleet);
 
 void pool_lock(struct pool *pool);
 /* First saves the servers' standing if that has changed, so it is on disk before anyone acts on it. */
@@ -81,6 +85,9 @@ void pool_unlock(struct pool *pool);
 struct server *pool_next_server(const struct pool *pool, uint32_t *id);
 
 void pool_add_counters(const struct pool *pool, struct pool_counters *total);
+
+/* For the control thread, once a server's version or the membership has changed. */
+void pool_review_versions(struct pool *pool);
 
 /* These need the lock. */
 void pool_note_lapse(struct pool *pool, enum lapse lapse);

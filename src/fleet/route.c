@@ -110,3 +110,10 @@ bool route_flush(struct pool *pool, struct server *server, uint64_t now)
     pool_unlock(pool);
     return !down;
 }
+
+void route_flush_failed(struct pool *pool, struct server *server, uint64_t now)
+{
+    pool_lock(pool);
+    trust_demand_flush(pool, server, FLUSH_ORDERED, now);
+    pool_unlock(pool);
+}

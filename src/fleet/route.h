@@ -48,3 +48,5 @@ void route_distrust(struct pool *pool, struct slice key, struct server *server, 
 
 /* Whether a client's flush_all may be sent to the server now. If not, the server owes it. */
 bool route_flush(struct pool *pool, struct server *server, uint64_t now);
+/* The flush_all got no reply, so the server is out until it has had another. */
+void route_flush_failed(struct pool *pool, struct server *server, uint64_t now);

@@ -32,6 +32,7 @@ struct health {
     uint32_t probe_failures, rise;
     uint32_t flaps; /* each doubles the next wait */
     uint64_t changed_at, retry_at;
+    uint64_t quiet_since; /* while down: since when it has answered with no write in flight, or 0 */
     uint64_t ejections;
     int64_t ejected_at; /* Unix time in microseconds */
 };
@@ -42,7 +43,8 @@ struct standing {
     enum sweep_reason sweep;       /* it has leftovers: copies that the table does not know of */
     uint64_t leftovers_added;      /* a sweep counts only if this did not change meanwhile */
     uint64_t doubted_since;        /* the serial of the oldest layout that bears on its keys, or 0 */
-    bool sweep_refused;            /* it cannot list its keys */
+    bool sweep_refused;            /* the last sweep failed */
+    uint64_t sweep_wait, sweep_retry_at;
     /* What losing the table would call for. These are set at once, and cleared at leisure. */
     bool flush_if_lost, sweep_if_lost;
 };
@@ -58,6 +60,7 @@ struct server {
     struct address address;
     struct endpoint endpoint;
     uint32_t lane_count;
+    struct probe *probe; /* the control thread's */
 
     /* The pool's lock guards these. They change only while the workers are paused, or under that lock. */
     char name[SERVER_NAME_SIZE];
@@ -75,7 +78,8 @@ struct barrier {
     uint64_t writes[WORKERS_MAX];
 };
 
-struct server *server_create(const struct address *address, const struct endpoint *endpoint, uint32_t workers);
+struct server *server_create(const struct address *address, const struct endpoint *endpoint,
+                             uint32_t workers);
 struct server *server_retain(struct server *server);
 void server_release(struct server *server);
 

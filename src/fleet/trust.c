@@ -40,7 +40,8 @@ enum mark trust_status(const struct pool *pool, const struct entry *entry, const
     enum mark mark = entry_mark(entry, server);
     if (mark != MARK_NONE)
         return mark;
-    return server->standing.sweep == SWEEP_NONE || trust_owns(pool, server, key) ? MARK_CURRENT : MARK_SUSPECT;
+    return server->standing.sweep == SWEEP_NONE || trust_owns(pool, server, key) ? MARK_CURRENT
+                                                                                 : MARK_SUSPECT;
 }
 
 void trust_demand_flush(struct pool *pool, struct server *server, enum flush_reason reason, uint64_t now)
@@ -90,7 +91,8 @@ static bool is_precious(const struct pool *pool, const struct entry *entry)
 {
     for (size_t i = 0; i < entry->mark_count; i++) {
         const struct server *server = pool->roster[entry->servers[i]];
-        if (entry->marks[i] != MARK_CURRENT && !server->health.down && trust_owns(pool, server, entry_key(entry)))
+        if (entry->marks[i] != MARK_CURRENT && !server->health.down &&
+            trust_owns(pool, server, entry_key(entry)))
             return true;
     }
     return false;

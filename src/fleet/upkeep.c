@@ -1,10 +1,14 @@
 #include "fleet/upkeep.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "fleet/health.h"
 #include "fleet/trust.h"
 
 #include <inttypes.h>
+
+#define SWEEP_WAIT_LEAST (250 * MILLISECOND)
+#define SWEEP_WAIT_MOST (60 * SECOND)
 
 /* Bounds how long a claim holds the lock. */
 enum { ENTRIES_PER_CLAIM = 256 };
@@ -100,15 +104,16 @@ void upkeep_cleaned(struct pool *pool, struct chore *chores, size_t count)
     pool_unlock(pool);
 }
 
-struct server *upkeep_next_flush(struct pool *pool, uint32_t *id)
+struct server *upkeep_next_flush(struct pool *pool, uint32_t *id, uint64_t *quiet_since)
 {
     struct server *server;
     pool_lock(pool);
     while ((server = pool_next_server(pool, id)))
-        if (server->standing.flush != FLUSH_NONE && server->health.recovered && server_is_quiet(server))
+        if (server->standing.flush != FLUSH_NONE && server->health.recovered &&
+            server->health.quiet_since > 0)
             break;
     if (server)
-        server_retain(server);
+        *quiet_since = server_retain(server)->health.quiet_since;
     pool_unlock(pool);
     return server;
 }
@@ -117,6 +122,7 @@ static void clear_leftovers(struct pool *pool, struct server *server)
 {
     server->standing.sweep = SWEEP_NONE;
     server->standing.sweep_refused = false;
+    server->standing.sweep_wait = 0;
     server->standing.doubted_since = 0;
     server_publish(server);
     pool->needs_saving = pool->needs_cleaning = true;
@@ -148,12 +154,13 @@ void upkeep_flushed(struct pool *pool, struct server *server, enum flush_outcome
     pool_unlock(pool);
 }
 
-bool upkeep_next_sweep(struct pool *pool, uint32_t *id, struct sweep *sweep)
+bool upkeep_next_sweep(struct pool *pool, uint32_t *id, struct sweep *sweep, uint64_t now)
 {
     struct server *server;
     pool_lock(pool);
     while ((server = pool_next_server(pool, id)))
-        if (server->standing.sweep != SWEEP_NONE && !server->health.down && pool->layout->count > 0)
+        if (server->standing.sweep != SWEEP_NONE && !server->health.down && pool->layout->count > 0 &&
+            now >= server->standing.sweep_retry_at)
             break;
     if (server) {
         sweep->server = server_retain(server);
@@ -182,13 +189,22 @@ bool upkeep_sweep_holds(struct pool *pool, const struct sweep *sweep)
 bool upkeep_is_leftover(struct pool *pool, const struct sweep *sweep, struct slice key)
 {
     pool_lock(pool);
-    bool leftover = holds(sweep) && entry_mark(table_find(&pool->table, key), sweep->server) != MARK_CURRENT &&
+    bool leftover = holds(sweep) &&
+                    entry_mark(table_find(&pool->table, key), sweep->server) != MARK_CURRENT &&
                     !trust_owns(pool, sweep->server, key);
     pool_unlock(pool);
     return leftover;
 }
 
-void upkeep_swept(struct pool *pool, const struct sweep *sweep, uint64_t deleted)
+/* A listing is costly for the server, so each one that comes to nothing doubles the wait for the next. */
+static void put_off_sweep(struct server *server, uint64_t now)
+{
+    struct standing *standing = &server->standing;
+    standing->sweep_wait = MIN(MAX(2 * standing->sweep_wait, SWEEP_WAIT_LEAST), SWEEP_WAIT_MOST);
+    standing->sweep_retry_at = now + standing->sweep_wait;
+}
+
+void upkeep_swept(struct pool *pool, const struct sweep *sweep, uint64_t deleted, uint64_t now)
 {
     struct server *server = sweep->server;
     pool_lock(pool);
@@ -198,18 +214,22 @@ void upkeep_swept(struct pool *pool, const struct sweep *sweep, uint64_t deleted
         log_notice(SERVER_FORMAT "was swept of %" PRIu64 " keys: %s", SERVER_ARGUMENTS(pool, server), deleted,
                    sweep_reasons[server->standing.sweep].words);
         clear_leftovers(pool, server);
+    } else {
+        put_off_sweep(server, now);
     }
     pool_unlock(pool);
 }
 
-void upkeep_sweep_failed(struct pool *pool, const struct sweep *sweep, const char *why)
+void upkeep_sweep_failed(struct pool *pool, const struct sweep *sweep, const char *why, uint64_t now)
 {
     pool_lock(pool);
     pool->totals.sweep_failures++;
     if (!sweep->server->standing.sweep_refused)
-        log_warning(SERVER_FORMAT "could not be swept, and until it is, only its own keys are read from it: %s",
+        log_warning(SERVER_FORMAT
+                    "could not be swept, and until it is, only its own keys are read from it: %s",
                     SERVER_ARGUMENTS(pool, sweep->server), why);
     sweep->server->standing.sweep_refused = true;
+    put_off_sweep(sweep->server, now);
     pool_unlock(pool);
 }
 

@@ -32,7 +32,7 @@ static inline struct slice chore_key(const struct chore *chore)
 
 /* Walks the servers that are out of service, quiet, and kept out only by the flush that they owe.
  * Start `*id` at 0. The caller releases each. */
-struct server *upkeep_next_flush(struct pool *pool, uint32_t *id);
+struct server *upkeep_next_flush(struct pool *pool, uint32_t *id, uint64_t *quiet_since);
 
 enum flush_outcome { FLUSH_DONE, FLUSH_NEEDLESS, FLUSH_REFUSED };
 void upkeep_flushed(struct pool *pool, struct server *server, enum flush_outcome outcome, uint64_t now);
@@ -45,12 +45,12 @@ struct sweep {
 };
 
 /* Walks the servers in service that need one. Start `*id` at 0. */
-bool upkeep_next_sweep(struct pool *pool, uint32_t *id, struct sweep *sweep);
+bool upkeep_next_sweep(struct pool *pool, uint32_t *id, struct sweep *sweep, uint64_t now);
 /* False once more leftovers have come, which the listing may have missed. */
 bool upkeep_sweep_holds(struct pool *pool, const struct sweep *sweep);
 bool upkeep_is_leftover(struct pool *pool, const struct sweep *sweep, struct slice key);
-void upkeep_swept(struct pool *pool, const struct sweep *sweep, uint64_t deleted);
-void upkeep_sweep_failed(struct pool *pool, const struct sweep *sweep, const char *why);
+void upkeep_swept(struct pool *pool, const struct sweep *sweep, uint64_t deleted, uint64_t now);
+void upkeep_sweep_failed(struct pool *pool, const struct sweep *sweep, const char *why, uint64_t now);
 
 /* Lets go of what is no longer needed: marks in the state file, and past layouts. */
 void upkeep_tidy(struct pool *pool);

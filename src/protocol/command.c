@@ -15,8 +15,13 @@
 #define SINCE_META MEMCACHED_VERSION(1, 6, 10)
 
 const struct command_traits commands[COMMAND_COUNT] = {
-#define X(id, name, syntax, least, most, writes, replies, since)                                     \
-    {{name, sizeof(name) - 1}, SYNTAX_##syntax, least, most, writes, (replies) | ERRORS(SYNTAX_##syntax), \
+#define X(id, name, syntax, least, most, writes, replies, since) \
+    {{name, sizeof(name) - 1},                                   \
+     SYNTAX_##syntax,                                            \
+     least,                                                      \
+     most,                                                       \
+     writes,                                                     \
+     (replies) | ERRORS(SYNTAX_##syntax),                        \
      SINCE_##since},
     COMMANDS(X)
 #undef X

@@ -33,9 +33,9 @@ enum reply_code {
 #define X(name, word) REPLY_##name,
     REPLY_CODES(X)
 #undef X
-    REPLY_NUMBER, /* the result of incr or decr */
-    REPLY_MISS,   /* no server says this: a key that it passed over, or that it was not asked for */
-    REPLY_LOCAL,  /* nor this: the proxy's own answer */
+        REPLY_NUMBER, /* the result of incr or decr */
+    REPLY_MISS,       /* no server says this: a key that it passed over, or that it was not asked for */
+    REPLY_LOCAL,      /* nor this: the proxy's own answer */
 };
 
 enum syntax {

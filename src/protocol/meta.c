@@ -133,7 +133,8 @@ static struct slice check_arguments(struct request *request, const struct slice 
         return BAD_FORMAT;
     request->key = words[0];
     if (command == COMMAND_ME)
-        return count > 1 && slice_equals(words[1], SLICE("b")) && !decode_key(request) ? BAD_FORMAT : SLICE("");
+        return count > 1 && slice_equals(words[1], SLICE("b")) && !decode_key(request) ? BAD_FORMAT
+                                                                                       : SLICE("");
     if (count > META_FLAGS_MAX)
         return command == COMMAND_MG ? SLICE("CLIENT_ERROR options flags are too long\r\n")
                                      : SLICE("CLIENT_ERROR options flags too long\r\n");

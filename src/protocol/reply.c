@@ -96,7 +96,8 @@ uint32_t reply_version(const struct reply *reply)
     uint32_t version = 0;
     for (int part = 0; part < 3; part++) {
         struct slice digits = {word.data, 0};
-        while (digits.length < word.length && word.data[digits.length] >= '0' && word.data[digits.length] <= '9')
+        while (digits.length < word.length && word.data[digits.length] >= '0' &&
+               word.data[digits.length] <= '9')
             digits.length++;
         uint64_t number;
         if (!number_parse(digits, 999, &number))

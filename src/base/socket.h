@@ -1,0 +1,14 @@
+/* Non-blocking stream sockets. Each function returns the descriptor, or -1 with errno set. */
+#pragma once
+
+#include "base/address.h"
+
+/* The connection may still be under way: the socket turns writable when it is made or has failed. */
+int socket_connect(const struct endpoint *endpoint);
+/* The errno that a connection under way ended in, or 0. */
+int socket_error(int descriptor);
+
+/* `mode` is a Unix socket's permissions, or 0. A socket file that nobody listens on is replaced. */
+int socket_listen(const struct endpoint *endpoint, uint32_t mode, bool reuseport);
+
+void socket_set(int descriptor, int level, int option, int value);

@@ -1,0 +1,263 @@
+#include "proxy/client.h"
+
+#include "base/log.h"
+#include "proxy/crew.h"
+#include "proxy/dispatch.h"
+#include "proxy/queue.h"
+#include "proxy/spares.h"
+
+/* How long a client that has only just connected to a stopping pool has to send its first request. */
+#define FIRST_REQUEST_GRACE (500 * MILLISECOND)
+
+enum {
+    /* Reading goes on for this far past a request that must wait, so a short wait costs no epoll_ctl. */
+    READ_AHEAD = 64 << 10,
+    /* From this size, a piece is cheaper to send from where it lies than to copy. */
+    SEND_IN_PLACE = 16 << 10,
+};
+
+static void finish(struct client *client, enum client_close reason)
+{
+    if (!client->finishing)
+        client->close_reason = reason;
+    client->finishing = true;
+    client_mark_dirty(client);
+}
+
+void client_quit(struct client *client)
+{
+    finish(client, CLOSE_QUIT);
+    client->close_reason = CLOSE_QUIT;
+}
+
+static bool has_quit(const struct client *client)
+{
+    return client->close_reason == CLOSE_QUIT || client_is_closed(client);
+}
+
+static void serve(struct client *client, struct buffer *input)
+{
+    const struct pool_config *settings = client->pool->settings;
+    struct reader_limits limits = {settings->max_line_length, settings->max_value_size};
+    struct slice rest = buffer_bytes(input);
+    struct request request;
+    bool room;
+    while ((room = queue_has_room(client)) && !has_quit(client) &&
+           reader_next(&client->reader, &rest, limits, &request))
+        dispatch_request(client, &request);
+    if (has_quit(client))
+        rest.length = 0;
+    client->waiting = !room && rest.length > 0;
+    spares_keep(input, &client->input, rest);
+    if (rest.length > 0 || client->queue.bytes > 0 || client->held > 0)
+        client_mark_dirty(client);
+}
+
+static ssize_t receive(struct client *client)
+{
+    ssize_t count;
+    struct buffer *input =
+        spares_receive(client->worker, &client->stream, &client->input, client->reader.needed, &count);
+    if (count > 0) {
+        client->has_spoken = true;
+        counter_add(&worker_counters(client->worker, client->pool)->bytes_received, (uint64_t)count);
+    }
+    serve(client, input);
+    if (count == STREAM_ENDED)
+        finish(client, CLOSE_EOF);
+    else if (count == STREAM_FAILED)
+        client_close(client, CLOSE_ERROR);
+    return count;
+}
+
+static bool is_between_requests(const struct client *client)
+{
+    return (buffer_length(&client->input) == 0 && reader_is_idle(&client->reader)) || client->waiting;
+}
+
+static void on_event(int socket, short events, void *context)
+{
+    struct client *client = context;
+    (void)socket;
+    client->worker->now = clock_now();
+    if (events & EV_WRITE) {
+        client->socket_full = false;
+        client_mark_dirty(client);
+    }
+    if (events & EV_READ && receive(client) > 0 && client->pool->stopped && is_between_requests(client))
+        finish(client, CLOSE_STOPPED);
+}
+
+void client_open(struct worker *worker, struct arrival arrival)
+{
+    struct client *client = memory_zeroed(1, sizeof *client);
+    client->worker = worker;
+    client->pool = arrival.pool;
+    client->opened_at = worker->now;
+    client->queue.window = QUEUE_FIRST_WINDOW;
+    LIST_INSERT_HEAD(&worker->clients, client, in_worker);
+    counter_add(&worker_counters(worker, client->pool)->connections, 1);
+    stream_open(&client->stream, worker->base, arrival.socket, on_event, client);
+    stream_watch(&client->stream, EV_READ);
+}
+
+/* Its buffers may be in use further up the stack, so they go when it is next flushed. */
+void client_close(struct client *client, enum client_close reason)
+{
+    if (client_is_closed(client))
+        return;
+    bool forced = reason == CLOSE_BUFFER || reason == CLOSE_MEMORY;
+    log_write(forced ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, POOL_FORMAT "closed a client: %s",
+              client->pool->settings->name, client_closes[reason].words);
+    /* Closing on unread input resets the connection, which could cost the client its last answers. */
+    if (reason == CLOSE_STOPPED || reason == CLOSE_QUIT)
+        recv(client->stream.socket, NULL, INT_MAX, MSG_TRUNC);
+    stream_close(&client->stream);
+    counter_add(&worker_counters(client->worker, client->pool)->closes[reason], 1);
+    client->pool->clients--;
+    client_mark_dirty(client);
+}
+
+static void note_sent(struct client *client, ssize_t count, size_t offered)
+{
+    if (count < 0) {
+        client_close(client, CLOSE_ERROR);
+        return;
+    }
+    counter_add(&worker_counters(client->worker, client->pool)->bytes_sent, (uint64_t)count);
+    client->socket_full = (size_t)count < offered;
+}
+
+/* Leaves in `first` and `second` what the socket did not take. */
+static void send_in_place(struct client *client, struct slice *first, struct slice *second)
+{
+    struct slice pieces[] = {buffer_bytes(&client->output), *first, *second};
+    ssize_t count = stream_send(&client->stream, pieces, COUNT_OF(pieces));
+    note_sent(client, count, pieces[0].length + first->length + second->length);
+    for (size_t i = 0, left = (size_t)MAX(count, 0); i < COUNT_OF(pieces); i++) {
+        size_t taken = MIN(left, pieces[i].length);
+        pieces[i] = slice_skip(pieces[i], taken);
+        left -= taken;
+    }
+    buffer_consume(&client->output, buffer_length(&client->output) - pieces[0].length);
+    *first = pieces[1];
+    *second = pieces[2];
+}
+
+void client_send(struct client *client, struct slice first, struct slice second)
+{
+    if (first.length + second.length >= SEND_IN_PLACE && !client->socket_full && !client_is_closed(client))
+        send_in_place(client, &first, &second);
+    size_t length = first.length + second.length;
+    if (length == 0 || client_is_closed(client))
+        return;
+    if (!client->output.memory)
+        spares_lend_buffer(client->worker, &client->output);
+    buffer_commit(&client->output,
+                  slice_write(slice_write(buffer_reserve(&client->output, length), first), second));
+}
+
+static struct client *greediest(struct worker *worker)
+{
+    struct client *client, *most = NULL;
+    LIST_FOREACH (client, &worker->clients, in_worker)
+        if (!client_is_closed(client) && (!most || client->held > most->held))
+            most = client;
+    return most;
+}
+
+/* The last resort, since a reply's size is not known until it comes. */
+static void enforce_budgets(struct client *client)
+{
+    struct worker *worker = client->worker;
+    const struct crew *crew = worker->crew;
+    uint64_t held = client_is_closed(client) ? 0
+                                             : client->queue.bytes + buffer_length(&client->input) +
+                                                   buffer_length(&client->output);
+    bool grew = held > client->held;
+    counter_add(&worker->held, held - client->held);
+    client->held = held;
+    if (!grew)
+        return;
+    uint64_t workers_held = counter_read(&worker->held);
+    worker->most_held = MAX(worker->most_held, workers_held);
+    if (held > client->pool->settings->max_client_buffer)
+        client_close(client, CLOSE_BUFFER);
+    else if (workers_held > crew->max_buffer_memory / crew->count &&
+             crew_held(crew) > crew->max_buffer_memory)
+        client_close(client = greediest(worker), CLOSE_MEMORY);
+    if (client_is_closed(client)) { /* at once, so that no other client is closed for the same bytes */
+        counter_add(&worker->held, -client->held);
+        client->held = 0;
+    }
+}
+
+static void bury(struct client *client)
+{
+    buffer_free(&client->input);
+    spares_return_buffer(client->worker, &client->output);
+    queue_discard_answers(client);
+    enforce_budgets(client);
+    if (client->queue.first)
+        return;
+    LIST_REMOVE(client, in_worker);
+    client->worker->crew->clients--;
+    pool_release(client->pool);
+    free(client);
+}
+
+static void flush(struct client *client)
+{
+    size_t length = buffer_length(&client->output);
+    if (length > 0 && !client->socket_full)
+        note_sent(client, stream_flush(&client->stream, &client->output), length);
+    if (client->waiting && queue_has_room(client))
+        serve(client, &client->input);
+    bool sent_all = buffer_length(&client->output) == 0;
+    if (sent_all && client->output.memory)
+        spares_return_buffer(client->worker, &client->output);
+    if (client->finishing && sent_all && !client->waiting && !client->queue.first)
+        client_close(client, client->close_reason);
+    enforce_budgets(client);
+    if (client_is_closed(client))
+        return;
+    bool reads = !client->finishing && (!client->waiting || buffer_length(&client->input) < READ_AHEAD);
+    stream_watch(&client->stream, (short)((reads ? EV_READ : 0) | (client->socket_full ? EV_WRITE : 0)));
+}
+
+void clients_flush(struct worker *worker)
+{
+    struct client *next = worker->dirty_clients;
+    worker->dirty_clients = NULL;
+    for (struct client *client; (client = next);) {
+        next = client->next_dirty;
+        client->dirty = false;
+        if (client_is_closed(client))
+            bury(client);
+        else
+            flush(client);
+    }
+}
+
+void clients_stop(struct worker *worker)
+{
+    struct client *client;
+    worker->has_stopping_clients = false;
+    LIST_FOREACH (client, &worker->clients, in_worker) {
+        if (!client->pool->stopped || client->finishing || client_is_closed(client))
+            continue;
+        worker->has_stopping_clients = true;
+        if (!client->waiting)
+            receive(client);
+        if (is_between_requests(client) &&
+            (client->has_spoken || worker->now > client->opened_at + FIRST_REQUEST_GRACE))
+            finish(client, CLOSE_STOPPED);
+    }
+}
+
+void clients_close_all(struct worker *worker)
+{
+    struct client *client;
+    LIST_FOREACH (client, &worker->clients, in_worker)
+        client_close(client, CLOSE_STOPPED);
+}

@@ -1,0 +1,66 @@
+/* A client is one accepted connection. Only its worker touches it.
+ *
+ * What it can make the proxy hold is bounded: when too much is in flight or unsent, its further requests
+ * wait, and then so does its socket. A closed client lasts until its last reply has come. */
+#pragma once
+
+#include "base/stream.h"
+#include "protocol/reader.h"
+#include "proxy/worker.h"
+
+/* The requests that a client has had no answer to, in order. queue.c keeps it. */
+struct queue {
+    struct slot *first, *last;
+    uint64_t bytes; /* of values on their way out, and of answers that came early */
+    uint16_t length;
+    uint16_t reads;  /* in flight */
+    uint16_t window; /* how many may be */
+    bool has_detours;
+};
+
+struct client {
+    struct worker *worker;
+    struct pool *pool;
+    struct client *next_dirty;
+    struct queue queue;
+    struct reader reader;
+    struct buffer input, output; /* these own memory only while they hold bytes */
+    uint64_t held;               /* its part of the worker's count */
+    bool dirty;
+    bool waiting;     /* it has input that there was no room to serve */
+    bool socket_full; /* it is not worth sending until the socket says so */
+    bool has_spoken;
+    bool finishing; /* nothing more is read, and it closes when all is answered */
+    enum client_close close_reason;
+    struct stream stream;
+    uint64_t opened_at;
+    LIST_ENTRY(client) in_worker;
+};
+
+void client_open(struct worker *worker, struct arrival arrival);
+void client_close(struct client *client, enum client_close reason);
+/* Whatever it has sent after the present request is ignored. */
+void client_quit(struct client *client);
+
+/* Sends the two pieces, after all that was sent before. */
+void client_send(struct client *client, struct slice first, struct slice second);
+
+static inline bool client_is_closed(const struct client *client)
+{
+    return client->stream.socket < 0;
+}
+
+/* It will be flushed at the end of the turn. */
+static inline void client_mark_dirty(struct client *client)
+{
+    if (!client->dirty) {
+        client->dirty = true;
+        client->next_dirty = client->worker->dirty_clients;
+        client->worker->dirty_clients = client;
+    }
+}
+
+void clients_flush(struct worker *worker);
+/* Moves the clients of stopped pools towards closing, each at the end of a request. */
+void clients_stop(struct worker *worker);
+void clients_close_all(struct worker *worker);

@@ -1,0 +1,263 @@
+#include "proxy/link.h"
+
+#include "base/log.h"
+#include "base/socket.h"
+#include "fleet/health.h"
+#include "proxy/dispatch.h"
+#include "proxy/fence.h"
+#include "proxy/match.h"
+#include "proxy/spares.h"
+
+#include <errno.h>
+
+enum { MERGED_KEYS_MAX = 100, IDLE_OUTPUT_MAX = 64 << 10 };
+
+enum failure link_failure_of_errno(int error)
+{
+    if (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM)
+        return FAILURE_NO_SOCKET;
+    if (error == ECONNREFUSED || error == ENOENT || error == EAGAIN)
+        return FAILURE_REFUSED;
+    return error == ETIMEDOUT ? FAILURE_TIMEOUT : error == ECONNRESET ? FAILURE_CLOSED : FAILURE_UNREACHABLE;
+}
+
+static bool has_sent_a_write(const struct link *link)
+{
+    for (const struct slot *slot = link->first; slot && slot->offset < link->sent; slot = slot->next_in_link)
+        if (slot->form.writes)
+            return true;
+    return false;
+}
+
+static void disconnect(struct link *link, bool fenced)
+{
+    if (link->state == LINK_OPEN)
+        counter_add(&link->counters->links_closed, 1);
+    if (fenced)
+        fence_raise(link->worker, link->server, stream_detach(&link->stream));
+    else
+        stream_close(&link->stream);
+    buffer_free(&link->input);
+    link->output = (struct buffer){0};
+    link->first = NULL;
+    link->sent = link->needed = link->merged = 0;
+    link->awaits_end = false;
+    link->state = LINK_CLOSED;
+}
+
+/* Ends the connection, and hands back every slot. They may return to this very link. */
+static void fail(struct link *link, enum failure failure)
+{
+    struct slot *next = link->first;
+    struct buffer unsent = link->output;
+    uint64_t sent = link->sent;
+    bool was_idle = failure == FAILURE_CLOSED && (!next || (next->offset >= sent && sent > 0));
+    disconnect(link,
+               failure != FAILURE_CLOSED && link->pool->settings->stale_protection && has_sent_a_write(link));
+
+    if (!was_idle && !link->worker->exiting) {
+        counter_add(&link->counters->link_failures[failure], 1);
+        log_info(SERVER_FORMAT "failed: %s", SERVER_ARGUMENTS(link->pool, link->server),
+                 failures[failure].words);
+        if (failure != FAILURE_NO_SOCKET)
+            health_traffic_failed(link->pool, link->server, failure, link->worker->now);
+    }
+    for (struct slot *slot; (slot = next);) {
+        next = slot->next_in_link;
+        counter_add(&link->counters->failed[failure], 1);
+        dispatch_failed(link, slot, failure,
+                        slot->offset < sent ? SLICE("")
+                                            : slice_skip(buffer_bytes(&unsent), slot->offset - sent));
+    }
+    buffer_free(&unsent);
+}
+
+static void mark_dirty(struct link *link)
+{
+    if (!link->dirty) {
+        link->dirty = true;
+        link->next_dirty = link->worker->dirty_links;
+        link->worker->dirty_links = link;
+    }
+}
+
+/* The timer is set only when it is not running, and looks for the oldest request when it fires. */
+static void set_timer(struct link *link)
+{
+    uint64_t timeout = link->pool->settings->timeout * MILLISECOND, now = link->worker->now;
+    if (!link->first || timeout == 0)
+        return;
+    if (now >= link->first->queued_at + timeout) {
+        fail(link, FAILURE_TIMEOUT);
+        return;
+    }
+    struct timeval left = clock_timeval(MIN(link->first->queued_at + timeout - now, SECOND));
+    event_add(link->timer, &left);
+    link->timer_set = true;
+}
+
+static void on_timer(int unused, short events, void *context)
+{
+    struct link *link = context;
+    (void)unused, (void)events;
+    link->worker->now = clock_now();
+    link->timer_set = false;
+    set_timer(link);
+}
+
+static void receive(struct link *link)
+{
+    ssize_t count;
+    struct buffer *input = spares_receive(link->worker, &link->stream, &link->input, link->needed, &count);
+    struct slice rest = buffer_bytes(input);
+    bool fits = count <= 0 || match_replies(link, &rest);
+    spares_keep(input, &link->input, rest);
+    if (count > 0)
+        counter_add(&link->counters->bytes_received, (uint64_t)count);
+    if (count < 0 || !fits)
+        fail(link, fits ? FAILURE_CLOSED : FAILURE_BAD_REPLY);
+}
+
+static void on_event(int socket, short events, void *context)
+{
+    struct link *link = context;
+    link->worker->now = clock_now();
+    if (link->state == LINK_CONNECTING) {
+        int error = socket_error(socket);
+        if (error != 0) {
+            fail(link, link_failure_of_errno(error));
+            return;
+        }
+        link->state = LINK_OPEN;
+        counter_add(&link->counters->links_opened, 1);
+    }
+    if (events & EV_WRITE)
+        mark_dirty(link);
+    if (events & EV_READ)
+        receive(link);
+}
+
+static void start_connecting(struct link *link)
+{
+    int socket = socket_connect(&link->server->endpoint);
+    if (socket < 0) {
+        fail(link, link_failure_of_errno(errno));
+        return;
+    }
+    link->state = LINK_CONNECTING;
+    stream_open(&link->stream, link->worker->base, socket, on_event, link);
+    stream_watch(&link->stream, EV_WRITE);
+}
+
+/* Adjacent gets, of any clients, become one multiget: the server parses one line and says END once. */
+static bool merges(const struct link *link, enum command command)
+{
+    return link->merged > 0 && link->merged < MERGED_KEYS_MAX && link->last->form.command == command;
+}
+
+void link_send(struct link *link, struct slot *slot, const struct request *request)
+{
+    enum command command = request->form.command;
+    char *out = buffer_reserve(&link->output, REQUEST_LINE_MAX + request->value.length);
+    slot->offset = link->sent + buffer_length(&link->output);
+    if (merges(link, command)) {
+        out[-2] = ' ';
+        out = slice_write(slice_write(out - 1, request->key), SLICE("\r\n"));
+        slot->offset--;
+        link->last->ends_line = false;
+        link->merged++;
+    } else {
+        out = request_write(out, request);
+        link->merged = commands[command].syntax == SYNTAX_KEYS;
+    }
+    buffer_commit(&link->output, out);
+
+    slot->link = link;
+    slot->ends_line = true;
+    slot->queued_at = link->worker->now;
+    slot->next_in_link = NULL;
+    *(link->first ? &link->last->next_in_link : &link->first) = slot;
+    link->last = slot;
+    counter_add(&link->counters->requests, 1);
+    mark_dirty(link);
+}
+
+static void send_output(struct link *link)
+{
+    ssize_t count = buffer_length(&link->output) > 0 ? stream_flush(&link->stream, &link->output) : 0;
+    if (count < 0) {
+        fail(link, FAILURE_CLOSED);
+        return;
+    }
+    link->merged = 0;
+    link->sent += (uint64_t)count;
+    counter_add(&link->counters->bytes_sent, (uint64_t)count);
+    stream_watch(&link->stream, buffer_length(&link->output) > 0 ? EV_READ | EV_WRITE : EV_READ);
+}
+
+void links_flush(struct worker *worker)
+{
+    for (struct link *link; (link = worker->dirty_links);) {
+        worker->dirty_links = link->next_dirty;
+        link->dirty = false;
+        if (link->state == LINK_OPEN)
+            send_output(link);
+        else if (link->state == LINK_CLOSED && link->first)
+            start_connecting(link);
+        if (!link->timer_set)
+            set_timer(link);
+    }
+}
+
+struct link *link_create(struct worker *worker, struct pool *pool, struct server *server)
+{
+    struct link *link = memory_zeroed(1, sizeof *link);
+    link->worker = worker;
+    link->pool = pool_retain(pool);
+    link->server = server_retain(server);
+    link->counters = &server->lanes[worker->index].counters;
+    link->stream.socket = -1;
+    link->timer = evtimer_new(worker->base, on_timer, link);
+    LIST_INSERT_HEAD(&worker->links, link, in_worker);
+    return server->lanes[worker->index].link = link;
+}
+
+static void link_free(struct link *link)
+{
+    fail(link, FAILURE_CLOSED);
+    link->server->lanes[link->worker->index].link = NULL;
+    LIST_REMOVE(link, in_worker);
+    event_free(link->timer);
+    server_release(link->server);
+    pool_release(link->pool);
+    free(link);
+}
+
+void links_preconnect(struct worker *worker, struct pool *pool)
+{
+    struct server *server;
+    for (uint32_t id = 0; (server = pool_next_server(pool, &id));)
+        if (!server_is_down(server) && link_to(worker, pool, server)->state == LINK_CLOSED)
+            start_connecting(link_to(worker, pool, server));
+}
+
+void links_tidy(struct worker *worker)
+{
+    for (struct link *link = LIST_FIRST(&worker->links), *next; link; link = next) {
+        next = LIST_NEXT(link, in_worker);
+        if (link->first || link->dirty)
+            continue;
+        if (link->server->departed || link->pool->stopped)
+            link_free(link);
+        else if (link->output.capacity > IDLE_OUTPUT_MAX && buffer_length(&link->output) == 0)
+            buffer_free(&link->output);
+    }
+}
+
+void links_free_all(struct worker *worker)
+{
+    for (struct link *link = LIST_FIRST(&worker->links), *next; link; link = next) {
+        next = LIST_NEXT(link, in_worker);
+        link_free(link);
+    }
+}

@@ -1,0 +1,53 @@
+/* A link is one worker's pipelined connection to one server. Only that worker touches it.
+ * Every command written has exactly one slot waiting, or one for each key, in the order of the replies.
+ * A link is never paused, since it is shared, and connects again when it next has something to send. */
+#pragma once
+
+#include "base/stream.h"
+#include "proxy/worker.h"
+
+struct link {
+    struct worker *worker;
+    struct pool *pool;
+    struct server *server;
+    struct server_counters *counters;
+    struct slot *first, *last;
+    struct link *next_dirty;
+    struct buffer input, output;
+    uint64_t sent;   /* bytes, on this connection */
+    size_t needed;   /* for the reply that has begun to arrive */
+    uint32_t merged; /* keys in the get that ends the output, if more may join it; else 0 */
+    enum { LINK_CLOSED, LINK_CONNECTING, LINK_OPEN } state;
+    bool dirty, timer_set;
+    bool awaits_end; /* of a retrieval whose last key has been answered */
+    struct stream stream;
+    struct event *timer;
+    LIST_ENTRY(link) in_worker;
+};
+
+struct link *link_create(struct worker *worker, struct pool *pool, struct server *server);
+
+static inline struct link *link_to(struct worker *worker, struct pool *pool, struct server *server)
+{
+    struct link *link = server->lanes[worker->index].link;
+    return link ? link : link_create(worker, pool, server);
+}
+
+/* Queues the request, to be sent at the end of the turn. The slot comes back through dispatch.h. */
+void link_send(struct link *link, struct slot *slot, const struct request *request);
+
+/* Takes the first slot off the link. */
+static inline struct slot *link_take_slot(struct link *link)
+{
+    struct slot *slot = link->first;
+    link->first = slot->next_in_link;
+    return slot;
+}
+
+void links_flush(struct worker *worker);
+void links_preconnect(struct worker *worker, struct pool *pool);
+/* Frees the idle links to servers that have left, and the large buffers of the others. */
+void links_tidy(struct worker *worker);
+void links_free_all(struct worker *worker);
+
+enum failure link_failure_of_errno(int error);

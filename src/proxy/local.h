@@ -1,0 +1,11 @@
+/* The commands that name no key. The proxy answers them itself, in their turn, after asking all the
+ * servers where it has to. None is ever forwarded as the client wrote it. */
+#pragma once
+
+#include "proxy/client.h"
+
+/* Clients judge what a server can do by the three numbers, so they are those of the memcached whose
+ * behaviour the proxy follows. */
+#define PROXY_VERSION "1.6.18-mcring-" MCRING_VERSION
+
+void local_serve(struct client *client, const struct request *request);

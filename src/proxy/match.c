@@ -1,0 +1,77 @@
+#include "proxy/match.h"
+
+#include "fleet/health.h"
+#include "proxy/dispatch.h"
+
+static void deliver(struct link *link, const struct reply *reply)
+{
+    struct server_counters *counters = link->counters;
+    struct slot *slot = link_take_slot(link);
+    uint64_t latency = link->worker->now - slot->queued_at;
+    counter_add(&counters->latency[latency_bucket(latency)], 1);
+    counter_add(&counters->latency_sum, latency);
+    dispatch_replied(link, slot, reply);
+}
+
+/* A server is silent about a key that it lacks, so the keys that it passes over are the misses. */
+static bool match_retrieval(struct link *link, const struct reply *reply)
+{
+    enum command command = link->first->form.command;
+    if (reply->code == REPLY_VALUE && reply->has_cas != (command == COMMAND_GETS || command == COMMAND_GATS))
+        return false;
+    for (;;) {
+        bool ends_line = link->first->ends_line;
+        if (reply->code == REPLY_VALUE && slice_equals(reply->key, slot_key(link->first))) {
+            link->awaits_end = ends_line;
+            counter_add(&link->counters->hits, 1);
+            deliver(link, reply);
+            return true;
+        }
+        if (reply->code == REPLY_VALUE && ends_line)
+            return false;
+        struct reply miss = reply_made(REPLY_MISS, SLICE(""));
+        counter_add(&link->counters->misses, 1);
+        deliver(link, &miss);
+        if (ends_line)
+            return true;
+    }
+}
+
+static bool match(struct link *link, const struct reply *reply)
+{
+    if (link->awaits_end) {
+        link->awaits_end = false;
+        return reply->code == REPLY_END;
+    }
+    const struct slot *slot = link->first;
+    if (!slot || slot->offset >= link->sent || !command_accepts(slot->form.command, reply->code))
+        return false;
+    if (command_retrieves(slot->form.command))
+        return match_retrieval(link, reply);
+    if (reply_is_error(reply) && slot->purpose == PURPOSE_SCRUB) /* what follows it counts on it */
+        return false;
+    if (reply_is_error(reply))
+        counter_add(&link->counters->error_replies, 1);
+    else if (slot->form.command == COMMAND_MG)
+        counter_add(reply->code == REPLY_EN ? &link->counters->misses : &link->counters->hits, 1);
+    deliver(link, reply);
+    return true;
+}
+
+bool match_replies(struct link *link, struct slice *input)
+{
+    struct reply reply;
+    link->needed = 0;
+    while (input->length > 0) {
+        enum reply_status status = reply_read(*input, &reply);
+        if (status == REPLY_PARTIAL) {
+            link->needed = reply.bytes.length;
+            break;
+        }
+        if (status == REPLY_MALFORMED || !match(link, &reply))
+            return false;
+        *input = slice_skip(*input, reply.bytes.length);
+        health_traffic_succeeded(link->server);
+    }
+    return true;
+}

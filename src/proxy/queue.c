@@ -1,0 +1,84 @@
+#include "proxy/queue.h"
+
+#include "protocol/answer.h"
+
+enum {
+    WINDOW_MAX = 512,
+    WINDOW_AFTER_REST = 100, /* what the next requests will fetch is anyone's guess */
+    WINDOW_BYTES = 4 << 20,
+};
+
+/* The window grows by one for each small value, and shrinks at once to what large ones allow. */
+static void adapt_window(struct queue *queue, size_t length)
+{
+    queue->reads--;
+    if (length * (queue->window + 1U) > WINDOW_BYTES)
+        queue->window = (uint16_t)MAX(WINDOW_BYTES / length, 1);
+    else if (queue->window < WINDOW_MAX)
+        queue->window++;
+}
+
+static void park(struct slot *slot, struct answer answer)
+{
+    size_t length = client_is_closed(slot->client) ? 0 : answer.first.length + answer.second.length;
+    char *place = slot->bytes;
+    if (length > SLOT_BYTES) {
+        place = slot->long_answer = memory_allocate(length);
+        client_mark_dirty(slot->client); /* for its budget */
+    }
+    if (length > 0)
+        slice_write(slice_write(place, answer.first), answer.second);
+    slot->answered = true;
+    slot->length = (uint32_t)length;
+    slot->client->queue.bytes += length;
+}
+
+static void unpark(struct slot *slot)
+{
+    struct client *client = slot->client;
+    bool is_long = slot->length > SLOT_BYTES;
+    client_send(client, (struct slice){is_long ? slot->long_answer : slot->bytes, slot->length}, SLICE(""));
+    if (is_long)
+        free(slot->long_answer);
+    client->queue.bytes -= slot->length;
+    slot->length = 0;
+}
+
+static void remove_first(struct client *client)
+{
+    struct slot *slot = client->queue.first;
+    client->queue.first = slot->next_in_client;
+    client->queue.length--;
+    spares_return_slot(client->worker, slot);
+}
+
+void queue_answer(struct slot *slot, const struct reply *reply)
+{
+    struct client *client = slot->client;
+    struct queue *queue = &client->queue;
+    char scratch[ANSWER_SCRATCH_SIZE];
+    struct answer answer = answer_make(&slot->form, slot_key(slot), reply, scratch);
+    queue->bytes -= slot->length;
+    if (queue_counts_as_read(slot->form.command))
+        adapt_window(queue, reply->bytes.length);
+    if (slot != queue->first) {
+        park(slot, answer);
+        return;
+    }
+    client_send(client, answer.first, answer.second);
+    for (remove_first(client); queue->first && queue->first->answered; remove_first(client))
+        unpark(queue->first);
+    if (!queue->first && !client->waiting) {
+        queue->window = MIN(queue->window, WINDOW_AFTER_REST);
+        queue->has_detours = false;
+    }
+    client_mark_dirty(client);
+}
+
+void queue_discard_answers(struct client *client)
+{
+    for (struct slot *slot = client->queue.first; slot && client->queue.bytes > 0;
+         slot = slot->next_in_client)
+        if (slot->answered)
+            unpark(slot);
+}

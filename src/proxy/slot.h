@@ -1,0 +1,48 @@
+/* A slot is one request on its way. It stands in up to two queues, and each keeps its own order:
+ *
+ *     client:  get a -> get b -> set c      the order of the answers
+ *                |        |        |
+ *     link 1:  get a -----|---> set c       the order of that server's replies
+ *     link 2:           get b
+ *
+ * It holds no value: that is in the link's output until it is sent. */
+#pragma once
+
+#include "protocol/request.h"
+
+enum { SLOT_BYTES = 256 };
+
+enum __attribute__((packed)) purpose {
+    PURPOSE_CLIENT,    /* a client's own request */
+    PURPOSE_SCRUB,     /* a delete that clears the way for one */
+    PURPOSE_BROADCAST, /* one server's part in flush_all or stats */
+};
+
+struct slot {
+    struct slot *next_in_client, *next_in_link;
+    union {
+        struct client *client;
+        uint64_t generation; /* of a scrub */
+        struct broadcast *broadcast;
+    };
+    const struct link *link; /* the last that it was queued on */
+    uint64_t queued_at;
+    uint64_t offset; /* of its command, among all the bytes of its link's connection */
+    uint32_t length; /* of the value it carries; once answered, of the answer */
+    uint32_t detour; /* a hash of the key if it went to a stand-in, else 0 */
+    enum purpose purpose;
+    bool answered;  /* and waiting for those before it */
+    bool ends_line; /* it is the last key of a retrieval that was sent */
+    uint8_t reroutes;
+    uint8_t key_length;
+    struct request_form form;
+    union {
+        char bytes[SLOT_BYTES]; /* the key; once answered, the answer if it fits */
+        char *long_answer;
+    };
+};
+
+static inline struct slice slot_key(const struct slot *slot)
+{
+    return (struct slice){slot->bytes, slot->key_length};
+}

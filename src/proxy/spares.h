@@ -1,0 +1,54 @@
+/* Memory that a worker uses over and over, so that a request allocates nothing and an idle connection
+ * holds nothing. Each store is bounded, and what does not fit in it is freed. */
+#pragma once
+
+#include "base/memory.h"
+#include "base/stream.h"
+#include "proxy/worker.h"
+
+#include <stdlib.h>
+
+static inline struct slot *spares_take_slot(struct worker *worker, enum purpose purpose,
+                                            const struct request_form *form, struct slice key)
+{
+    struct slot *slot = worker->spare_slots;
+    if (slot) {
+        worker->spare_slots = slot->next_in_link;
+        worker->spare_slot_count--;
+    } else {
+        slot = memory_allocate(sizeof *slot);
+    }
+    slot->purpose = purpose;
+    slot->answered = false;
+    slot->length = slot->detour = slot->reroutes = 0;
+    slot->form = *form;
+    slot->key_length = (uint8_t)key.length;
+    slice_write(slot->bytes, key);
+    return slot;
+}
+
+static inline void spares_return_slot(struct worker *worker, struct slot *slot)
+{
+    if (worker->spare_slot_count == SPARE_SLOTS_MAX) {
+        free(slot);
+        return;
+    }
+    slot->next_in_link = worker->spare_slots;
+    worker->spare_slots = slot;
+    worker->spare_slot_count++;
+}
+
+/* Gives memory to a buffer that has none. */
+void spares_lend_buffer(struct worker *worker, struct buffer *buffer);
+/* Leaves the buffer with none. */
+void spares_return_buffer(struct worker *worker, struct buffer *buffer);
+
+/* Reads from a stream whose earlier leftovers are in `kept`, and at least `needed` bytes long once whole.
+ * Returns the buffer that holds those and the new bytes: the worker's own, unless the leftovers are large.
+ * spares_keep() must follow, before anything else is read. */
+struct buffer *spares_receive(struct worker *worker, struct stream *stream, struct buffer *kept,
+                              size_t needed, ssize_t *result);
+/* Leaves `rest`, the unused end of `input`, in `kept`. */
+void spares_keep(struct buffer *input, struct buffer *kept, struct slice rest);
+
+void spares_free(struct worker *worker);

@@ -1,0 +1,150 @@
+#include "proxy/worker.h"
+
+#include "proxy/broadcast.h"
+#include "proxy/client.h"
+#include "proxy/crew.h"
+#include "proxy/fence.h"
+#include "proxy/link.h"
+#include "proxy/spares.h"
+
+#include <malloc.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { WORTH_GIVING_BACK = 4 << 20 };
+
+void worker_ring(struct worker *worker)
+{
+    eventfd_write(worker->doorbell, 1);
+}
+
+void worker_hand_over(struct worker *worker, struct arrival arrival)
+{
+    pthread_mutex_lock(&worker->mail_lock);
+    bool first = buffer_length(&worker->arrivals) == 0;
+    buffer_append(&worker->arrivals, (struct slice){(const char *)&arrival, sizeof arrival});
+    pthread_mutex_unlock(&worker->mail_lock);
+    if (first)
+        worker_ring(worker);
+}
+
+static void take_arrivals(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->mail_lock);
+    struct buffer arrivals = worker->arrivals;
+    worker->arrivals = (struct buffer){0};
+    pthread_mutex_unlock(&worker->mail_lock);
+    const struct arrival *list = (const struct arrival *)arrivals.memory;
+    for (size_t i = 0; i < buffer_length(&arrivals) / sizeof *list; i++)
+        client_open(worker, list[i]);
+    buffer_free(&arrivals);
+}
+
+static void on_bell(int doorbell, short events, void *context)
+{
+    struct worker *worker = context;
+    (void)events;
+    eventfd_read(doorbell, &(eventfd_t){0});
+    worker->now = clock_now();
+    worker->summoned = worker->crew->pausing;
+    take_arrivals(worker);
+}
+
+/* malloc keeps what is freed, so after a peak it is asked to hand that back. */
+static void give_back_memory(struct worker *worker)
+{
+    uint64_t held = counter_read(&worker->held);
+    if (worker->most_held >= WORTH_GIVING_BACK && held < worker->most_held / 4) {
+        malloc_trim(0);
+        worker->most_held = held;
+    }
+}
+
+static void on_tick(int unused, short events, void *context)
+{
+    struct worker *worker = context;
+    const struct fleet *fleet = worker->crew->fleet;
+    (void)unused, (void)events;
+    worker->now = clock_now();
+    counter_add(&worker->ticks, 1);
+    for (uint32_t i = 0; worker->index == 0 && i < fleet->count; i++)
+        broadcast_flush_if_due(worker, fleet->pools[i]);
+    links_tidy(worker);
+    fences_review(worker);
+    if (worker->has_stopping_clients)
+        clients_stop(worker);
+    give_back_memory(worker);
+}
+
+/* A client that is flushed may go on to requests that had to wait, which dirties links again. */
+static void flush(struct worker *worker)
+{
+    while (worker->dirty_links || worker->dirty_clients) {
+        links_flush(worker);
+        clients_flush(worker);
+    }
+}
+
+/* The config may be another when this returns. */
+static void attend(struct worker *worker)
+{
+    const struct fleet *fleet = worker->crew->fleet;
+    worker->summoned = false;
+    crew_wait_while_paused(worker->crew);
+    worker->now = clock_now();
+    take_arrivals(worker);
+    clients_stop(worker);
+    for (uint32_t i = 0; i < fleet->count; i++)
+        if (fleet->pools[i]->settings->preconnect && !fleet->pools[i]->stopped)
+            links_preconnect(worker, fleet->pools[i]);
+}
+
+static void *run(void *context)
+{
+    struct worker *worker = context;
+    while (!worker->exiting) {
+        event_base_loop(worker->base, EVLOOP_ONCE);
+        flush(worker);
+        if (worker->summoned) {
+            attend(worker);
+            flush(worker);
+        }
+    }
+    clients_close_all(worker);
+    links_free_all(worker);
+    flush(worker);
+    fences_free_all(worker);
+    return NULL;
+}
+
+struct worker *worker_start(struct crew *crew, uint32_t index)
+{
+    struct worker *worker = memory_aligned(sizeof *worker);
+    worker->crew = crew;
+    worker->index = index;
+    worker->random = clock_now() + index;
+    worker->base = event_base_new();
+    worker->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    INVARIANT(worker->base && worker->doorbell >= 0);
+    pthread_mutex_init(&worker->mail_lock, NULL);
+
+    struct timeval tick = clock_timeval(WORKER_TICK);
+    worker->bell_event = event_new(worker->base, worker->doorbell, EV_READ | EV_PERSIST, on_bell, worker);
+    worker->tick_event = event_new(worker->base, -1, EV_PERSIST, on_tick, worker);
+    event_add(worker->bell_event, NULL);
+    event_add(worker->tick_event, &tick);
+
+    INVARIANT(pthread_create(&worker->thread, NULL, run, worker) == 0);
+    pthread_setname_np(worker->thread, "worker");
+    return worker;
+}
+
+void worker_join(struct worker *worker)
+{
+    pthread_join(worker->thread, NULL);
+    spares_free(worker);
+    event_free(worker->bell_event);
+    event_free(worker->tick_event);
+    event_base_free(worker->base);
+    close(worker->doorbell);
+}

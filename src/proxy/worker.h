@@ -1,0 +1,72 @@
+/* A worker is one thread with an event loop, its own clients, and its own link to each server. Only
+ * that thread touches them, apart from the control thread while it holds the workers paused.
+ *
+ * A turn of the loop reads whatever is ready, and then writes: first to the links, then to the clients.
+ * So requests that arrive together leave together, and nothing waits for a batch to grow. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "fleet/pool.h"
+#include "proxy/slot.h"
+
+#include <event2/event.h>
+
+#define WORKER_TICK (250 * MILLISECOND)
+
+enum { SPARE_SLOTS_MAX = 4096, SPARE_BUFFERS_MAX = 256, OUTPUT_BUFFER_SIZE = 16 << 10 };
+
+/* A connection that one worker has accepted for another. */
+struct arrival {
+    int socket;
+    struct pool *pool;
+};
+
+struct worker {
+    struct crew *crew;
+    uint32_t index;
+    struct event_base *base;
+    uint64_t now; /* as of the present callback */
+    struct buffer scratch;
+
+    struct link *dirty_links; /* with something to send */
+    struct client *dirty_clients;
+    LIST_HEAD(, link) links;
+    LIST_HEAD(, client) clients;
+    LIST_HEAD(, fence) fences;
+
+    struct slot *spare_slots;
+    uint32_t spare_slot_count, spare_buffer_count;
+    char *spare_buffers[SPARE_BUFFERS_MAX];
+
+    uint64_t random;
+    uint64_t most_held; /* since memory was last given back to the system */
+    bool summoned;      /* the control thread wants it paused */
+    bool has_stopping_clients;
+    bool exiting;
+
+    /* Other threads read these. */
+    counter held; /* bytes, for its clients */
+    counter ticks;
+
+    /* And write these. */
+    alignas(CACHE_LINE) pthread_mutex_t mail_lock;
+    struct buffer arrivals;
+    int doorbell;
+
+    struct event *bell_event, *tick_event;
+    pthread_t thread;
+};
+
+struct worker *worker_start(struct crew *crew, uint32_t index);
+/* The worker must have been told to exit. */
+void worker_join(struct worker *worker);
+
+/* Any thread may call these two. */
+void worker_ring(struct worker *worker);
+void worker_hand_over(struct worker *worker, struct arrival arrival);
+
+static inline struct pool_counters *worker_counters(const struct worker *worker, struct pool *pool)
+{
+    return &pool->lanes[worker->index].counters;
+}
