@@ -1,0 +1,35 @@
+/* The janitor does the work that has to wait on servers, on threads of its own, so that it never holds
+ * up a request or an ejection. One thread cleans and flushes; the other sweeps, which can take long. */
+#pragma once
+
+#include "control/direct.h"
+#include "fleet/pool.h"
+
+struct janitor {
+    const char *spool_directory;
+    int cancel; /* readable once it is to stop */
+    pthread_mutex_t lock;
+    struct fleet fleet; /* its own copy, under the lock */
+    struct janitor_thread {
+        struct janitor *janitor;
+        pthread_t thread;
+        /* Does some of what the pool needs, and says whether to come back without a rest. */
+        bool (*tend)(struct janitor *janitor, struct pool *pool);
+    } threads[2];
+};
+
+void janitor_start(struct janitor *janitor, const char *spool_directory);
+void janitor_set_fleet(struct janitor *janitor, const struct fleet *fleet);
+void janitor_stop(struct janitor *janitor);
+
+/* For its own threads. Each returns false if it is time to stop. */
+
+bool janitor_sleep(const struct janitor *janitor, uint64_t duration);
+/* Sleeps for as long as this many deletes may take at the pool's clean_rate. */
+bool janitor_pace(const struct janitor *janitor, struct pool *pool, size_t deletes);
+/* Also returns false if the barrier is not passed soon. */
+bool janitor_await_barrier(const struct janitor *janitor, const struct server *server,
+                           const struct barrier *barrier);
+/* Also returns false if the server cannot be reached. direct_close() must follow either way. */
+bool janitor_connect(const struct janitor *janitor, struct pool *pool, const struct server *server,
+                     struct direct *direct);

@@ -1,0 +1,173 @@
+#include "control/probe.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/socket.h"
+#include "base/stream.h"
+#include "fleet/health.h"
+#include "protocol/reply.h"
+#include "proxy/link.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { READ_SIZE = 256 };
+
+struct probe {
+    struct pool *pool;
+    struct server *server;
+    struct stream stream;
+    struct buffer input, output;
+    struct event *timer;
+    bool asking;
+    bool reused; /* the connection has served before, so the server may have closed it as idle */
+    LIST_ENTRY(probe) in_list;
+};
+
+static void wait_for(struct probe *probe, uint32_t milliseconds)
+{
+    struct timeval wait = clock_timeval(milliseconds * MILLISECOND);
+    event_add(probe->timer, &wait);
+}
+
+static void hang_up(struct probe *probe)
+{
+    stream_close(&probe->stream);
+    buffer_free(&probe->input);
+    buffer_free(&probe->output);
+    probe->asking = probe->reused = false;
+}
+
+static void fail(struct probe *probe, enum failure failure)
+{
+    bool asking = probe->asking, excused = probe->reused && failure == FAILURE_CLOSED;
+    hang_up(probe);
+    if (!asking)
+        return;
+    if (!excused && failure != FAILURE_NO_SOCKET)
+        health_probe_failed(probe->pool, probe->server, failure, clock_now());
+    wait_for(probe, excused ? 0 : probe->pool->settings->probe_interval);
+}
+
+static void succeed(struct probe *probe, const struct reply *reply)
+{
+    uint32_t version = reply_version(reply);
+    if (version == 0) /* some stand-ins for memcached give a name instead */
+        version = UINT32_MAX;
+    if (version != probe->server->version) {
+        probe->server->version = version;
+        pool_review_versions(probe->pool);
+    }
+    buffer_consume(&probe->input, reply->bytes.length);
+    probe->asking = false;
+    probe->reused = true;
+    health_probe_succeeded(probe->pool, probe->server, clock_now());
+    wait_for(probe, probe->pool->settings->probe_interval);
+}
+
+static void send_question(struct probe *probe)
+{
+    if (stream_flush(&probe->stream, &probe->output) < 0)
+        fail(probe, probe->reused ? FAILURE_CLOSED : link_failure_of_errno(errno));
+    else
+        stream_watch(&probe->stream, buffer_length(&probe->output) > 0 ? EV_WRITE : EV_READ);
+}
+
+static void receive_answer(struct probe *probe)
+{
+    if (stream_receive(&probe->stream, &probe->input, READ_SIZE) < 0) {
+        fail(probe, FAILURE_CLOSED);
+        return;
+    }
+    struct reply reply;
+    enum reply_status status = reply_read(buffer_bytes(&probe->input), &reply);
+    if (status == REPLY_WHOLE && reply.code == REPLY_VERSION && probe->asking)
+        succeed(probe, &reply);
+    else if (status != REPLY_PARTIAL || buffer_length(&probe->input) > REPLY_LINE_MAX)
+        fail(probe, FAILURE_BAD_REPLY);
+}
+
+static void on_event(int socket, short events, void *context)
+{
+    (void)socket;
+    if (events & EV_WRITE)
+        send_question(context);
+    else
+        receive_answer(context);
+}
+
+static void ask(struct probe *probe)
+{
+    probe->asking = true;
+    buffer_append(&probe->output, SLICE("version\r\n"));
+    wait_for(probe, probe->pool->settings->probe_timeout);
+    if (probe->reused) {
+        send_question(probe);
+        return;
+    }
+    int socket = socket_connect(&probe->server->endpoint);
+    if (socket < 0) {
+        fail(probe, link_failure_of_errno(errno));
+        return;
+    }
+    stream_open(&probe->stream, event_get_base(probe->timer), socket, on_event, probe);
+    stream_watch(&probe->stream, EV_WRITE);
+}
+
+static void on_timer(int unused, short events, void *context)
+{
+    struct probe *probe = context;
+    (void)unused, (void)events;
+    if (probe->asking)
+        fail(probe, FAILURE_TIMEOUT);
+    else
+        ask(probe);
+}
+
+static void probe_start(struct probes *probes, struct event_base *base, struct pool *pool,
+                        struct server *server)
+{
+    struct probe *probe = server->probe = memory_zeroed(1, sizeof *probe);
+    probe->pool = pool_retain(pool);
+    probe->server = server_retain(server);
+    probe->stream.socket = -1;
+    probe->timer = evtimer_new(base, on_timer, probe);
+    LIST_INSERT_HEAD(probes, probe, in_list);
+    wait_for(probe, 0);
+}
+
+static void probe_free(struct probe *probe)
+{
+    hang_up(probe);
+    event_free(probe->timer);
+    LIST_REMOVE(probe, in_list);
+    probe->server->probe = NULL;
+    server_release(probe->server);
+    pool_release(probe->pool);
+    free(probe);
+}
+
+void probes_update(struct probes *probes, struct event_base *base, const struct fleet *fleet)
+{
+    for (struct probe *probe = LIST_FIRST(probes), *next; probe; probe = next) {
+        next = LIST_NEXT(probe, in_list);
+        if (probe->server->departed || probe->pool->stopped)
+            probe_free(probe);
+        else if (!probe->asking) /* the interval may have been shortened */
+            wait_for(probe, 0);
+    }
+    for (uint32_t i = 0; i < fleet->count; i++) {
+        struct server *server;
+        for (uint32_t id = 0; (server = pool_next_server(fleet->pools[i], &id));)
+            if (!server->probe && server->endpoint.length > 0)
+                probe_start(probes, base, fleet->pools[i], server);
+    }
+}
+
+void probes_free(struct probes *probes)
+{
+    for (struct probe *probe = LIST_FIRST(probes), *next; probe; probe = next) {
+        next = LIST_NEXT(probe, in_list);
+        probe_free(probe);
+    }
+}

@@ -1,0 +1,6 @@
+/* Lists the keys of each server that has leftovers, and deletes those that it should not hold. */
+#pragma once
+
+#include "control/janitor.h"
+
+bool sweeper_tend(struct janitor *janitor, struct pool *pool);

@@ -1,0 +1,91 @@
+/* The daemon's main: reads the flags and the config, prepares the process, and runs until stopped. */
+#include "control/daemon.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static int test_config(const struct options *options)
+{
+    struct buffer messages = {0};
+    struct config *config = options_load_config(options, &messages);
+    fwrite(buffer_bytes(&messages).data, 1, buffer_length(&messages), stderr);
+    buffer_free(&messages);
+    if (!config)
+        return EXIT_FAILURE;
+    fprintf(stderr, "mcring: the configuration is ok\n");
+    config_release(config);
+    return EXIT_SUCCESS;
+}
+
+static bool open_log(const struct options *options)
+{
+    if (!options->output || log_open(options->output))
+        return true;
+    log_error("cannot open the log file %s: %s", options->output, strerror(errno));
+    return false;
+}
+
+static bool write_pid_file(const char *path)
+{
+    FILE *file = fopen(path, "we");
+    if (file && (fprintf(file, "%d\n", getpid()) > 0) + (fclose(file) == 0) == 2)
+        return true;
+    log_error("cannot write the pid file %s: %s", path, strerror(errno));
+    return false;
+}
+
+static void prepare_process(void)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    signal(SIGPIPE, SIG_IGN);
+    /* Values of up to memcached's usual limit come and go without a trip to the kernel. */
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+}
+
+static bool serve(const struct options *options, struct config *config)
+{
+    struct daemon proxy;
+    bool started = daemon_init(&proxy, options, config);
+    bool wrote_pid = started && options->pid_file && write_pid_file(options->pid_file);
+    bool served = started && (wrote_pid || !options->pid_file) && daemon_run(&proxy);
+    daemon_free(&proxy);
+    if (wrote_pid)
+        unlink(options->pid_file);
+    return served;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    enum options_outcome outcome = options_parse(argc, argv, &options);
+    if (outcome != OPTIONS_RUN)
+        return outcome == OPTIONS_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (options.test_conf)
+        return test_config(&options);
+    log_set_format(options.log_format);
+    log_set_verbosity((int)options.verbosity);
+
+    /* Mistakes are reported before the log moves, so that whoever started the proxy sees them. */
+    struct buffer messages = {0};
+    struct config *config = options_load_config(&options, &messages);
+    bool ready =
+        config && open_log(&options) && (!options.daemonize || (daemon(1, 0) == 0 && open_log(&options)));
+    log_lines(config ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, buffer_bytes(&messages));
+    buffer_free(&messages);
+    if (!ready) {
+        if (config)
+            config_release(config);
+        return EXIT_FAILURE;
+    }
+    prepare_process();
+    return serve(&options, config) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
