@@ -1,7 +1,8 @@
 /* Sends the same seeded stream of commands to plain memcached and, cut at random points, to the proxy
  * with three servers. The replies must be the same, but for CAS values, which each server counts itself.
  * Every time in the stream is 0, negative or at least 1000 s, so no reply depends on the clock.
- * No counter loses a digit, since memcached pads it or not depending on who else holds the item.
+ * memcached changes a counter in place or copies it, depending on who else holds the item. That shows in
+ * padding and in marks that mg reports, so no counter loses a digit, and mg reads no counter.
  * SEEDS=500 runs a longer search. */
 #include "support/harness.h"
 
@@ -9,7 +10,15 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
-enum { DEFAULT_SEEDS = 6, BATCHES = 150, MAX_COMMANDS = 30, KEYS = 12, MAX_WORDS = 40, SHORT_VALUE = 64 };
+enum {
+    DEFAULT_SEEDS = 6,
+    BATCHES = 150,
+    MAX_COMMANDS = 30,
+    KEYS = 12,
+    COUNTERS = 4,
+    MAX_WORDS = 40,
+    SHORT_VALUE = 64
+};
 
 #define LAST_COMMAND "ms last 0 Ofinished\r\n\r\n"
 #define LAST_REPLY "HD Ofinished\r\n"
@@ -43,11 +52,21 @@ static void maybe_add(struct command *command, const char *word)
         add(command, word);
 }
 
-static const char *any_key(void)
+static const char *counter_key(void)
+{
+    return text("%u-counter", below(COUNTERS));
+}
+
+static const char *other_key(void)
 {
     if (below(12) == 0)
         return PICK("noreply", "q", "0", "\x01\xc3\xa9", text_repeat("k", 150));
     return text("%c-key", 'a' + below(KEYS));
+}
+
+static const char *any_key(void)
+{
+    return below(4) == 0 ? counter_key() : other_key();
 }
 
 static const char *any_time(void)
@@ -90,7 +109,7 @@ static void make_update(struct command *command)
 {
     const char *name = PICK("delete", "incr", "decr", "touch");
     add(command, name);
-    add(command, any_key());
+    add(command, strstr(name, "cr") ? counter_key() : any_key());
     if (strcmp(name, "delete") == 0)
         maybe_add(command, "0");
     else
@@ -106,7 +125,8 @@ static void add_meta_flags(struct command *command, const char *choices)
 
 static void make_meta(struct command *command, bool plain)
 {
-    const char *name = PICK("mg", "mg", "ms", "ms", "md", "ma"), *key = any_key();
+    const char *name = PICK("mg", "mg", "ms", "ms", "md", "ma");
+    const char *key = name[1] == 'a' ? counter_key() : name[1] == 'g' ? other_key() : any_key();
     bool base64 = below(4) == 0;
     if (base64) {
         unsigned char *encoded = scratch_zeroed(2 * strlen(key) + 4);
@@ -132,11 +152,12 @@ static void make_meta(struct command *command, bool plain)
         maybe_add(command, "N0 J500000");
 }
 
-/* Drops, replaces or inserts one word after the command's name. */
+/* Drops, replaces or inserts one word after the command's name. An opaque that is too long is left out:
+ * memcached carries the command out before it complains, and the proxy only complains. */
 static void damage(struct command *command)
 {
     const char *junk = PICK("junk", "-1", "0", "+1000", "01000", "1000x", "99999999999999999999999",
-                            "noreply", "q", "b", "v", "T", "Tx", "Mx", "Dx", "Fx", "!", text_repeat("O", 40));
+                            "noreply", "q", "b", "v", "T", "Tx", "Mx", "Dx", "Fx", "!", text_repeat("O", 30));
     if (command->words[0][0] != 'g' && below(8) == 0)
         junk = text_repeat("k", 251);
     unsigned at = 1 + below(command->count), kind = at == command->count ? 0 : below(3);
@@ -157,6 +178,17 @@ static bool swallows(const struct command *command)
     return strtol(command->words[command->length_at], NULL, 10) > SHORT_VALUE;
 }
 
+/* 1.6.18 answers a quiet ma that creates its item. Later versions hide that success, as the proxy does. */
+static bool creates_quietly(const struct command *command)
+{
+    bool quiet = false, creates = false;
+    for (unsigned i = 2; i < command->count; i++) {
+        quiet |= command->words[i][0] == 'q';
+        creates |= command->words[i][0] == 'N';
+    }
+    return quiet && creates && strcmp(command->words[0], "ma") == 0;
+}
+
 static void write_command(struct buffer *out)
 {
     struct command command = {0};
@@ -174,7 +206,7 @@ static void write_command(struct buffer *out)
         add(&command, PICK("mn", "mn", "bogus", "", "verbosity 0", "flush_all", "flush_all noreply"));
     if (damaged && command.count > 1)
         damage(&command);
-    if (damaged && swallows(&command))
+    if ((damaged && swallows(&command)) || creates_quietly(&command))
         return;
 
     for (unsigned i = 0; i < command.count; i++)

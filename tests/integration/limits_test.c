@@ -176,7 +176,7 @@ START_TEST(running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself)
     WAIT_UNTIL(is_served(late = wire_open(address)));
     WAIT_UNTIL(wire_get(late, "k"));
     ck_assert_uint_eq(mcring_log_count(mcring, "is down"), 0);
-    ck_assert_uint_lt(mcring_log_count(mcring, "\n"), 20);
+    ck_assert_ptr_nonnull(strcasestr(mcring_log(mcring), "too many open files"));
 }
 END_TEST
 
