@@ -73,6 +73,16 @@ enum reply_status reply_read(struct slice input, struct reply *reply)
         return read_value(input, slice_take_word(&rest), reply);
     case REPLY_STAT:
         return read_stats(input, reply);
+    case REPLY_END:
+    case REPLY_STORED:
+    case REPLY_NOT_STORED:
+    case REPLY_DELETED:
+    case REPLY_NOT_FOUND:
+    case REPLY_EXISTS:
+    case REPLY_TOUCHED:
+    case REPLY_OK:
+    case REPLY_NUMBER:
+        return rest.length == 0 || slice_take_word(&rest).length == 0 ? REPLY_WHOLE : REPLY_MALFORMED;
     default:
         return REPLY_WHOLE;
     }
