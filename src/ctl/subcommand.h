@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define COMMANDS(X) X(locate) X(plan) X(ring) X(compare) X(trace)
+#define COMMANDS(X) X(locate) X(plan) X(ring) X(compare) X(trace) X(detect)
 
 struct subcommand_flag {
     const char *name;

@@ -1,0 +1,50 @@
+#include "ctl/sample.h"
+
+#include "base/memory.h"
+#include "control/direct.h"
+#include "ctl/console.h"
+
+#include <stdlib.h>
+
+enum { TIMEOUT_MS = 10000 };
+
+struct collector {
+    struct sample *sample;
+    uint32_t holder, wanted;
+};
+
+/* A listing follows the server's hash table, so its start is a fair sample and the rest is not read. */
+static bool collect(void *context, struct slice key)
+{
+    struct collector *collector = context;
+    struct sample *sample = collector->sample;
+    key.data = arena_copy(&sample->storage, key);
+    sample->keys[sample->count++] = (struct sampled_key){key, collector->holder};
+    return --collector->wanted > 0;
+}
+
+static void list_server(const struct address *address, struct collector *collector)
+{
+    struct endpoint endpoint;
+    const char *unresolved = address_resolve(address, &endpoint);
+    struct direct direct;
+    if (unresolved || !direct_open(&direct, &endpoint, TIMEOUT_MS, -1) ||
+        !direct_list_keys(&direct, collect, collector))
+        console_fail("cannot list the keys of %s: %s", address_format(address).text,
+                     unresolved ? unresolved : direct.error);
+    direct_close(&direct);
+}
+
+struct sample sample_take(const struct placement_member *servers, uint32_t count, uint32_t most)
+{
+    struct sample sample = {.keys = memory_zeroed((size_t)count * most, sizeof *sample.keys)};
+    for (uint32_t i = 0; i < count; i++)
+        list_server(&servers[i].address, &(struct collector){&sample, i, most});
+    return sample;
+}
+
+void sample_free(struct sample *sample)
+{
+    arena_free(&sample->storage);
+    free(sample->keys);
+}
