@@ -5,6 +5,7 @@
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-thread   the tests under ThreadSanitizer
 # make bench         the comparison with twemproxy
+# make bench-placement  the time to place a key, for each distribution
 # make lint          formatting, static analysis and layering (`make format` mends the first)
 
 VERSION := 1.0.0

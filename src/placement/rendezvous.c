@@ -16,6 +16,7 @@
 #else
 #define VECTORISED
 #endif
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum { LANES = 8, LOG_TABLE_BITS = 8, LOG_TABLE_SIZE = 1 << LOG_TABLE_BITS, COST_BITS = 26 };
 
@@ -52,15 +53,15 @@ static void fill_logs(uint64_t *logs)
     logs[LOG_TABLE_SIZE] = UINT64_C(1) << 32;
 }
 
-static uint64_t cost(const struct rendezvous *state, const struct tier *tier, uint32_t seat, uint32_t hash)
+static uint64_t cost(const struct rendezvous *state, uint32_t drawn, uint64_t weight)
 {
     const unsigned rest_bits = 32 - LOG_TABLE_BITS;
-    uint64_t number = (uint64_t)score(hash, state->masks[seat], state->multipliers[seat]) + 1;
+    uint64_t number = (uint64_t)drawn + 1;
     unsigned whole = 63 - (unsigned)__builtin_clzll(number);
     uint32_t fraction = (uint32_t)(number << (32 - whole));
     const uint64_t *entry = &state->logs[fraction >> rest_bits];
     uint64_t between = (entry[1] - entry[0]) * (fraction % (1U << rest_bits)) >> rest_bits;
-    return ((((uint64_t)(32 - whole) << 32) - entry[0] - between) << COST_BITS) / tier->weight;
+    return ((((uint64_t)(32 - whole) << 32) - entry[0] - between) << COST_BITS) / weight;
 }
 
 static int compare_weights(const void *left, const void *right, void *context)
@@ -119,38 +120,51 @@ static void destroy(void *memory)
     free(state);
 }
 
-/* The first seat with the highest score. Two passes without branches beat one pass with them. */
-VECTORISED static uint32_t best_seat(const uint32_t *masks, const uint32_t *multipliers, uint32_t blocks,
-                                     uint32_t hash)
+/* Finding the highest score and then its seat, without branches, beats one pass with them. */
+ALWAYS_INLINE uint32_t highest_score(const struct rendezvous *state, const struct tier *tier, uint32_t hash)
 {
-    uint32_t highest = 0, first = UINT32_MAX;
-    for (uint32_t seat = 0; seat < blocks * LANES; seat++) {
+    const uint32_t *masks = &state->masks[tier->first], *multipliers = &state->multipliers[tier->first];
+    uint32_t highest = 0;
+    for (uint32_t seat = 0; seat < tier->blocks * LANES; seat++) {
         uint32_t drawn = score(hash, masks[seat], multipliers[seat]);
         highest = MAX(highest, drawn);
     }
-    for (uint32_t seat = 0; seat < blocks * LANES; seat++) {
-        uint32_t candidate = seat | -(uint32_t)(score(hash, masks[seat], multipliers[seat]) != highest);
+    return highest;
+}
+
+ALWAYS_INLINE uint32_t rank_of(const struct rendezvous *state, const struct tier *tier, uint32_t hash,
+                               uint32_t drawn)
+{
+    const uint32_t *masks = &state->masks[tier->first], *multipliers = &state->multipliers[tier->first];
+    uint32_t first = UINT32_MAX;
+    for (uint32_t seat = 0; seat < tier->blocks * LANES; seat++) {
+        uint32_t candidate = seat | -(uint32_t)(score(hash, masks[seat], multipliers[seat]) != drawn);
         first = MIN(first, candidate);
     }
-    return first;
+    return state->ranks[tier->first + first];
+}
+
+VECTORISED static uint32_t best_rank(const struct rendezvous *state, uint32_t hash)
+{
+    const struct tier *best = state->tiers;
+    uint32_t best_score = highest_score(state, best, hash);
+    uint64_t best_cost = state->tier_count > 1 ? cost(state, best_score, best->weight) : 0;
+    for (const struct tier *tier = best + 1; tier < state->tiers + state->tier_count; tier++) {
+        uint32_t drawn = highest_score(state, tier, hash);
+        uint64_t drawn_cost = cost(state, drawn, tier->weight);
+        bool wins = drawn_cost < best_cost;
+        if (drawn_cost == best_cost)
+            wins = rank_of(state, tier, hash, drawn) < rank_of(state, best, hash, best_score);
+        best = wins ? tier : best;
+        best_score = wins ? drawn : best_score;
+        best_cost = MIN(best_cost, drawn_cost);
+    }
+    return rank_of(state, best, hash, best_score);
 }
 
 static uint32_t home(const struct placement *placement, struct slice key)
 {
-    const struct rendezvous *state = placement->state;
-    uint32_t hash = placement->hash(key), best_rank = 0;
-    uint64_t best_cost = UINT64_MAX;
-    for (const struct tier *tier = state->tiers; tier < state->tiers + state->tier_count; tier++) {
-        uint32_t seat = tier->first;
-        if (tier->count > 1)
-            seat += best_seat(&state->masks[seat], &state->multipliers[seat], tier->blocks, hash);
-        uint64_t seat_cost = state->tier_count > 1 ? cost(state, tier, seat, hash) : 0;
-        if (seat_cost < best_cost || (seat_cost == best_cost && state->ranks[seat] < best_rank)) {
-            best_cost = seat_cost;
-            best_rank = state->ranks[seat];
-        }
-    }
-    return placement->order[best_rank];
+    return placement->order[best_rank(placement->state, placement->hash(key))];
 }
 
 static void walk_by_score(const struct placement *placement, struct slice key, struct walk *walk)
@@ -159,11 +173,12 @@ static void walk_by_score(const struct placement *placement, struct slice key, s
     uint32_t hash = placement->hash(key);
     struct workspace workspace;
     uint64_t *costs = workspace_take(&workspace, placement->count * sizeof *costs);
-    for (const struct tier *tier = state->tiers; tier < state->tiers + state->tier_count; tier++)
-        for (uint32_t seat = tier->first; seat < tier->first + tier->count; seat++)
-            costs[state->ranks[seat]] = state->tier_count > 1
-                                            ? cost(state, tier, seat, hash)
-                                            : ~score(hash, state->masks[seat], state->multipliers[seat]);
+    for (const struct tier *tier = state->tiers; tier < state->tiers + state->tier_count; tier++) {
+        for (uint32_t seat = tier->first; seat < tier->first + tier->count; seat++) {
+            uint32_t drawn = score(hash, state->masks[seat], state->multipliers[seat]);
+            costs[state->ranks[seat]] = state->tier_count > 1 ? cost(state, drawn, tier->weight) : ~drawn;
+        }
+    }
     walk_by_cost(walk, placement, costs);
     workspace_release(&workspace);
 }
