@@ -110,7 +110,6 @@ START_TEST(a_client_that_only_sends_is_not_read_without_end)
 {
     struct cluster cluster = cluster_start(LONG_TIMEOUTS, "--threads 1");
     wire_set(cluster.client, "large", "x");
-    unsigned descriptors = process_descriptors(cluster.mcring->process);
     struct wire *flooder = wire_open(cluster.address);
     setsockopt(flooder->socket, SOL_SOCKET, SO_SNDBUF, &(int){65536}, sizeof(int));
     struct slice flood = slice_of(text_repeat("version\r\n", 100000));
@@ -122,9 +121,26 @@ START_TEST(a_client_that_only_sends_is_not_read_without_end)
             ck_assert_uint_lt(taken += count, 200 * MEGABYTE);
     }
     wire_close(flooder);
-    /* Probes may have opened their connections since the count. */
-    WAIT_UNTIL(process_descriptors(cluster.mcring->process) <= descriptors + CLUSTER_SIZE);
+    WAIT_UNTIL(wire_stat(cluster.client, "curr_connections") == 1);
     keep_working(cluster.client);
+}
+END_TEST
+
+/* The large replies pile up behind one that a hung server owes. */
+START_TEST(a_client_past_its_own_budget_is_closed)
+{
+    struct cluster cluster = cluster_start(
+        LONG_TIMEOUTS "max_client_buffer: 1MiB, max_value_size: 1MiB, max_line_length: 1MiB", "--threads 1");
+    const char *stuck = cluster_key(&cluster, 0, 0), *large = cluster_key(&cluster, 1, 0);
+    const char *value = text_repeat("x", 400000);
+    wire_set(cluster.client, large, value);
+    cache_freeze(cluster.caches[0]);
+    struct wire *greedy = wire_open(cluster.address);
+    wire_send(greedy, "get %s%s\r\n", stuck, text_repeat(text(" %s", large), 10));
+    wire_expect_end(greedy);
+    cache_resume(cluster.caches[0]);
+    wire_ask(cluster.client, text("get %s %s\r\n", stuck, large),
+             text("%sEND\r\n", value_reply(large, value)));
 }
 END_TEST
 
@@ -191,6 +207,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, connections_past_the_limit_are_refused);
     tcase_add_loop_test(tcase, a_client_that_does_not_read_is_paused_and_loses_nothing, 0, 2);
     tcase_add_test(tcase, a_client_that_only_sends_is_not_read_without_end);
+    tcase_add_test(tcase, a_client_past_its_own_budget_is_closed);
     tcase_add_test(tcase, the_total_budget_closes_hoarders_and_is_returned);
     tcase_add_test(tcase, running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself);
     return suite;
