@@ -2,7 +2,19 @@
 #pragma once
 
 #include <stddef.h>
-#include <sys/param.h> /* MIN and MAX */
+#include <sys/param.h>
+
+/* Unlike the system's, these evaluate each argument once. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX(a, b) CHOOSE(a, >, b, __COUNTER__)
+#define CHOOSE(a, beats, b, unique) CHOOSE_NAMED(a, beats, b, unique)
+#define CHOOSE_NAMED(a, beats, b, unique)                                    \
+    __extension__({                                                          \
+        __typeof__((a) + (b)) first##unique = (a), second##unique = (b);     \
+        first##unique beats second##unique ? first##unique : second##unique; \
+    })
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
