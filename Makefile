@@ -21,7 +21,7 @@ WARNINGS      := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing
 BUILD_PACKAGES  := gcc libc6-dev pkg-config libevent-dev libyaml-dev libssl-dev zlib1g-dev libxxhash-dev \
                    libjansson-dev libc-ares-dev libsystemd-dev libmemcached-dev libhashkit-dev
 DEMO_PACKAGES   := $(BUILD_PACKAGES) memcached netcat-openbsd
-TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker
+TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base
 CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached
 BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker python3
 LINT_PACKAGES   := $(TEST_PACKAGES) clang-format clang-tidy shellcheck flake8 mypy

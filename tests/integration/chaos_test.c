@@ -105,7 +105,8 @@ START_TEST(no_read_is_stale)
     for (unsigned left = from_environment("CHAOS_FAULTS", USUAL_FAULTS); left > 0; left--) {
         storm_step(&storm);
         if (variants[_i].reshuffles && rand_r(&storm.seed) % 3 == 0)
-            farm_reload(&storm.farm, line_ups[(unsigned)rand_r(&storm.seed) % COUNT_OF(line_ups)], storm.settings);
+            farm_reload(&storm.farm, line_ups[(unsigned)rand_r(&storm.seed) % COUNT_OF(line_ups)],
+                        storm.settings);
     }
     storm_end(&storm);
     ck_assert_uint_eq(storm.crowd->stale, 0);

@@ -23,10 +23,11 @@ static void stop_dns(struct scene *scene)
 static void publish(struct scene *scene, const char *records)
 {
     stop_dns(scene);
-    scene->dns = process_start("dnsmasq",
-                               "PATH=$PATH:/usr/sbin; exec dnsmasq --no-daemon --conf-file=%s --port=%d "
-                               "--listen-address=127.0.0.1 --bind-interfaces --no-resolv --no-hosts --local=/#/",
-                               scratch_write("dnsmasq.conf", records), scene->dns_port);
+    scene->dns =
+        process_start("dnsmasq",
+                      "PATH=$PATH:/usr/sbin; exec dnsmasq --no-daemon --conf-file=%s --port=%d "
+                      "--listen-address=127.0.0.1 --bind-interfaces --no-resolv --no-hosts --local=/#/",
+                      scratch_write("dnsmasq.conf", records), scene->dns_port);
     WAIT_UNTIL(strstr(file_read(scene->dns->log), "started"));
 }
 
@@ -60,8 +61,9 @@ static const char *pods(const struct scene *scene, const char *digits)
 {
     const char *records = "";
     for (int i = 0; digits[i]; i++)
-        records = text("%ssrv-host=_cache._tcp.test,pod-%d.test,%d,0,%zu\nhost-record=pod-%d.test,127.0.0.%c\n",
-                       records, i, scene->port, 100 / strlen(digits), i, digits[i]);
+        records =
+            text("%ssrv-host=_cache._tcp.test,pod-%d.test,%d,0,%zu\nhost-record=pod-%d.test,127.0.0.%c\n",
+                 records, i, scene->port, 100 / strlen(digits), i, digits[i]);
     return records;
 }
 
@@ -95,7 +97,8 @@ START_TEST(an_empty_or_failed_answer_and_the_order_of_records_change_nothing)
 {
     struct scene scene = scene_prepare();
     publish(&scene, addresses("cache.test", "123"));
-    serve(&scene, "compatible_with: libmemcached, distribution: modula", text("\"dns+cache.test:%d\"", scene.port));
+    serve(&scene, "compatible_with: libmemcached, distribution: modula",
+          text("\"dns+cache.test:%d\"", scene.port));
     keys_store(scene.client, "1");
     for (unsigned round = 1; round <= 2; round++) {
         if (round == 1)
@@ -119,7 +122,8 @@ START_TEST(a_changed_address_moves_no_keys)
     publish(&scene, pods(&scene, "123"));
     serve(&scene, "",
           _i ? "dnssrv+_cache._tcp.test"
-             : text("\"pod-0.test:%d\", \"pod-1.test:%d\", \"pod-2.test:%d\"", scene.port, scene.port, scene.port));
+             : text("\"pod-0.test:%d\", \"pod-1.test:%d\", \"pod-2.test:%d\"", scene.port, scene.port,
+                    scene.port));
     keys_store(scene.client, "1");
     unsigned share = held_by(&scene, 2, "1");
     ck_assert(share > 0 && share < FARM_KEYS / 2);
@@ -152,9 +156,12 @@ START_TEST(names_that_do_not_resolve_at_first_join_by_themselves)
 {
     struct scene scene = scene_prepare();
     publish(&scene, "");
-    serve(&scene, "", _i ? "dnssrv+_cache._tcp.test" : text("\"pod-0.test:%d\", \"127.0.0.4:%d\"", scene.port, scene.port));
+    serve(&scene, "",
+          _i ? "dnssrv+_cache._tcp.test"
+             : text("\"pod-0.test:%d\", \"127.0.0.4:%d\"", scene.port, scene.port));
     if (_i)
-        wire_ask(scene.client, "get k\r\ndelete k\r\n", "END\r\nSERVER_ERROR no server is available for this key\r\n");
+        wire_ask(scene.client, "get k\r\ndelete k\r\n",
+                 "END\r\nSERVER_ERROR no server is available for this key\r\n");
     else
         keys_store(scene.client, "1");
     publish(&scene, pods(&scene, "1"));

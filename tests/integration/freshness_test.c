@@ -11,20 +11,42 @@
 
 /* Every way to change an item, as sent while its home is away. The key stands at each %s. */
 static const char *const changes[] = {
-    "set %s 0 0 1\r\n2\r\n", "add %s 0 0 1\r\n2\r\n", "replace %s 0 0 1\r\n2\r\n", "append %s 0 0 1\r\n2\r\n",
-    "prepend %s 0 0 1\r\n2\r\n", "cas %s 0 0 1 1\r\n2\r\n", "delete %s\r\n", "delete %s noreply\r\n",
-    "incr %s 1\r\n", "decr %s 1\r\n", "touch %s -1\r\n", "gat -1 %s\r\n", "gats -1 %s\r\n", "ms %s 1\r\n2\r\n",
-    "md %s q\r\n", "md %s I\r\n", "ma %s\r\n", "mg %s T-1\r\n", "mg %s N30\r\n",
+    "set %s 0 0 1\r\n2\r\n",
+    "add %s 0 0 1\r\n2\r\n",
+    "replace %s 0 0 1\r\n2\r\n",
+    "append %s 0 0 1\r\n2\r\n",
+    "prepend %s 0 0 1\r\n2\r\n",
+    "cas %s 0 0 1 1\r\n2\r\n",
+    "delete %s\r\n",
+    "delete %s noreply\r\n",
+    "incr %s 1\r\n",
+    "decr %s 1\r\n",
+    "touch %s -1\r\n",
+    "gat -1 %s\r\n",
+    "gats -1 %s\r\n",
+    "ms %s 1\r\n2\r\n",
+    "md %s q\r\n",
+    "md %s I\r\n",
+    "ma %s\r\n",
+    "mg %s T-1\r\n",
+    "mg %s N30\r\n",
 };
 
 /* Every way to learn something of an item that holds 41, and what would give the old value away. */
 static const struct {
     const char *request, *stale;
 } looks[] = {
-    {"get %s\r\n", "VALUE"},       {"gets %s\r\n", "VALUE"},   {"gat 0 %s\r\n", "VALUE"},
-    {"mg %s v\r\n", "VA"},         {"mg %s T0 v\r\n", "VA"},   {"me %s\r\n", "ME"},
-    {"incr %s 1\r\n", "42"},       {"ma %s v\r\n", "VA"},      {"touch %s 0\r\n", "TOUCHED"},
-    {"delete %s\r\n", "DELETED"},  {"add %s 0 0 1\r\nx\r\n", "NOT_STORED"},
+    {"get %s\r\n", "VALUE"},
+    {"gets %s\r\n", "VALUE"},
+    {"gat 0 %s\r\n", "VALUE"},
+    {"mg %s v\r\n", "VA"},
+    {"mg %s T0 v\r\n", "VA"},
+    {"me %s\r\n", "ME"},
+    {"incr %s 1\r\n", "42"},
+    {"ma %s v\r\n", "VA"},
+    {"touch %s 0\r\n", "TOUCHED"},
+    {"delete %s\r\n", "DELETED"},
+    {"add %s 0 0 1\r\nx\r\n", "NOT_STORED"},
     {"append %s 0 0 1\r\nx\r\nget %s\r\n", "41x"},
 };
 
@@ -229,7 +251,8 @@ START_TEST(servers_that_refuse_flushes_and_listings_are_reported)
     farm_cut(&farm, 'a');
     keys_store(farm.client, "2");
     farm_mend(&farm, 'a');
-    ck_assert_uint_eq(mcring_log_count(farm.mcring, LAPSED ", so old values may be read: a server refused"), 1);
+    ck_assert_uint_eq(mcring_log_count(farm.mcring, LAPSED ", so old values may be read: a server refused"),
+                      1);
     mcring_await(farm.mcring, "server b could not be swept", 1);
     keys_store(farm.client, "3");
     farm_cut(&farm, 'a'); /* the unswept stand-ins are still not believed */
@@ -282,7 +305,8 @@ START_TEST(two_proxies_share_writes_and_locks_on_the_stand_in)
 {
     struct farm first = farm_start(3, _i ? EXCLUSIVE : ""), second = first;
     farm_serve(&second, "abc", text(LONG_TIMEOUTS "%s", _i ? EXCLUSIVE : ""), "");
-    const char *key = farm_key(&first, 'a', 0), *lock = text("add %s 0 0 1\r\nx\r\n", farm_key(&first, 'a', 1));
+    const char *key = farm_key(&first, 'a', 0),
+               *lock = text("add %s 0 0 1\r\nx\r\n", farm_key(&first, 'a', 1));
     farm_cut(&first, 'a');
     mcring_await_down(second.mcring, "a", 1);
     wire_set(first.client, key, "one");
@@ -334,7 +358,8 @@ START_TEST(max_ttl_caps_every_expiry)
         exchange(farm.client, cases[i].request, text("k%u", i));
         const char *answer = exchange(farm.client, "mg %s t\r\n", text("k%u", i));
         long left = strtol(answer + strlen("HD t"), NULL, 10);
-        ck_assert_msg(left >= cases[i].least && left <= cases[i].most, "%s left %s", cases[i].request, answer);
+        ck_assert_msg(left >= cases[i].least && left <= cases[i].most, "%s left %s", cases[i].request,
+                      answer);
     }
     wire_ask(farm.client, "set gone 0 -1 1\r\n1\r\nms gone2 1 T-1\r\n1\r\nget gone gone2\r\n",
              "STORED\r\nHD\r\nEND\r\n");

@@ -120,11 +120,12 @@ START_TEST(format_1_is_read)
     struct farm farm = farm_prepare(2, "");
     wire_set(wire_open(farm.caches[0]->address), "old", "value");
     ck_assert_int_eq(mkdir(scratch_path("state"), 0700), 0);
-    scratch_write("state/state.json",
-                  text("{\"format\": 1, \"pools\": {\"main\": {\"placement\": \"0000000000000000\", \"servers\": ["
-                       "{\"address\": \"%s\", \"endpoint\": \"%s\", \"label\": \"0000000000000000\", "
-                       "\"departed\": true, \"drained\": false, \"flush\": \"overflow\", \"sweep\": false}]}}}",
-                       farm.relays[0]->address, farm.relays[0]->address));
+    scratch_write(
+        "state/state.json",
+        text("{\"format\": 1, \"pools\": {\"main\": {\"placement\": \"0000000000000000\", \"servers\": ["
+             "{\"address\": \"%s\", \"endpoint\": \"%s\", \"label\": \"0000000000000000\", "
+             "\"departed\": true, \"drained\": false, \"flush\": \"overflow\", \"sweep\": false}]}}}",
+             farm.relays[0]->address, farm.relays[0]->address));
     serve(&farm, "ab", SETTINGS);
     mcring_await(farm.mcring, "server a was flushed: the trust table overflowed", 1);
     ck_assert_ptr_null(cache_get(farm.caches[0], "old"));
@@ -135,8 +136,8 @@ END_TEST
 START_TEST(a_directory_that_cannot_be_used_stops_the_start)
 {
     struct farm farm = start();
-    const char *command = text(MCRING " --listen %s --servers %s --state-dir", scratch_address(),
-                               farm.caches[0]->address);
+    const char *command =
+        text(MCRING " --listen %s --servers %s --state-dir", scratch_address(), farm.caches[0]->address);
     struct outcome shared = run("%s %s", command, scratch_path("state"));
     ck_assert(shared.status == 1 && strstr(shared.errors, "another mcring is using it"));
     struct outcome file = run("%s %s", command, scratch_write("file", ""));

@@ -45,8 +45,8 @@ static uint64_t check(struct crowd *crowd, struct slice text, uint64_t floor)
 
 static void look(struct person *person, unsigned key)
 {
-    static const char *const forms[][2] = {
-        {"get", ""}, {"get none", ""}, {"gets", " none"}, {"get", ""}, {"mg", " v"}, {"mg", " v c"}, {"gat 0", ""}};
+    static const char *const forms[][2] = {{"get", ""},  {"get none", ""}, {"gets", " none"}, {"get", ""},
+                                           {"mg", " v"}, {"mg", " v c"},   {"gat 0", ""}};
     const char *const *form = forms[pick(person, COUNT_OF(forms))];
     uint64_t floor = person->crowd->floors[key];
     struct reply reply;

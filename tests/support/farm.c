@@ -19,8 +19,8 @@ static const char *config(const struct farm *farm, const char *members, const ch
     const char *servers = "";
     for (const char *member = members; *member; member++)
         servers = text("%s\"%s:1 %c\", ", servers, farm->relays[*member - 'a']->address, *member);
-    return pool_yaml("main", farm->address,
-                     text(QUICK_PROBES "max_retry_timeout: 50, %s", settings), servers);
+    return pool_yaml("main", farm->address, text(QUICK_PROBES "max_retry_timeout: 50, %s", settings),
+                     servers);
 }
 
 void farm_serve(struct farm *farm, const char *members, const char *settings, const char *flags)
