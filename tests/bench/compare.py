@@ -107,7 +107,8 @@ def fleet(proxy: str, options: argparse.Namespace) -> Iterator[tuple[int, int]]:
             command = pinned(core, options.build / "mcring", "-c", config, "--threads", 1)
         else:
             nutcracker = shutil.which("nutcracker") or "/usr/sbin/nutcracker"
-            command = pinned(core, nutcracker, "-c", config, "-a", "127.0.0.1", "-s", free_port())
+            stats = ("-a", "127.0.0.1", "-s", free_port())
+            command = pinned(core, nutcracker, "-c", config, "-o", "/dev/stderr", *stats)
         yield running.enter_context(serving(command, port)), port
 
 

@@ -88,9 +88,9 @@ START_TEST(a_twemproxy_fleet_stays_warm)
         text("main:\n  listen: %s\n  timeout: 60000\n%s  servers:\n", address, proxies[_i].settings);
     for (int i = 0; i < SERVERS; i++)
         config = text("%s    - %s%s\n", config, fleet.caches[i]->address, proxies[_i].endings[i]);
-    struct process *twemproxy =
-        process_start("twemproxy", "PATH=$PATH:/usr/sbin; exec nutcracker -c %s -a 127.0.0.1 -s %d",
-                      scratch_write("twemproxy.yml", config), scratch_port());
+    struct process *twemproxy = process_start(
+        "twemproxy", "PATH=$PATH:/usr/sbin; exec nutcracker -o /dev/stderr -c %s -a 127.0.0.1 -s %d",
+        scratch_write("twemproxy.yml", config), scratch_port());
     struct wire *wire = NULL;
     WAIT_UNTIL((wire = wire_try_open(address)) || process_has_ended(twemproxy));
     ck_assert_msg(wire, "twemproxy (Debian's nutcracker) did not start");
