@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define HEARTBEAT SECOND
 #define STOP_CHECK (5 * MILLISECOND)
 
 static void on_stop_check(int unused, short events, void *context)
@@ -80,7 +79,8 @@ static void on_heartbeat(int unused, short events, void *context)
             up += !server_is_down(server);
     }
     char status[128];
-    snprintf(status, sizeof status, "%u of %u servers up, %u clients", up, servers, daemon->crew.clients);
+    snprintf(status, sizeof status, "%u of %u servers up, %u clients%s", up, servers, daemon->crew.clients,
+             daemon->reloads.last_error ? "; the last reload failed" : "");
     supervisor_alive(status);
 }
 
@@ -99,7 +99,8 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
         daemon->signals[i] = evsignal_new(daemon->base, handled_signals[i], on_signal, daemon);
         event_add(daemon->signals[i], NULL);
     }
-    struct timeval heartbeat = clock_timeval(HEARTBEAT);
+    supervisor_start(daemon->base);
+    struct timeval heartbeat = clock_timeval(supervisor_heartbeat());
     daemon->heartbeat = event_new(daemon->base, -1, EV_PERSIST, on_heartbeat, daemon);
     daemon->stop_check = event_new(daemon->base, -1, EV_PERSIST, on_stop_check, daemon);
     event_add(daemon->heartbeat, &heartbeat);
@@ -148,6 +149,7 @@ void daemon_free(struct daemon *daemon)
     event_free(daemon->heartbeat);
     event_free(daemon->stop_check);
     event_free(daemon->patience);
+    supervisor_free();
     event_base_free(daemon->base);
     free(daemon->reloads.last_error);
 }

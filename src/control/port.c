@@ -4,24 +4,57 @@
 #include "control/supervisor.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* A stored socket was set up for an earlier config. */
+static int reuse(struct port *port, uint32_t mode, bool reuseport)
+{
+    int socket = fcntl(supervisor_descriptor(port->held), F_DUPFD_CLOEXEC, 0);
+    if (socket < 0 || supervisor_is_from_unit(port->held))
+        return socket;
+    if (port->address.port != 0)
+        socket_set(socket, SOL_SOCKET, SO_REUSEPORT, reuseport);
+    else if (mode != 0)
+        chmod(port->address.host, mode);
+    return socket;
+}
 
 bool port_open(struct port *port, const struct address *address, uint32_t mode, bool reuseport,
                struct buffer *messages)
 {
     struct endpoint endpoint;
+    *port = (struct port){.address = *address, .socket = -1};
     const char *error = address_resolve(address, &endpoint);
-    *port = (struct port){.address = *address, .socket = error ? -1 : supervisor_take_socket(&endpoint)};
-    port->inherited = port->socket >= 0;
-    if (!error && !port->inherited && (port->socket = socket_listen(&endpoint, mode, reuseport)) < 0)
-        error = strerror(errno);
-    if (error)
+    if (error) {
         buffer_format(messages, "cannot listen on %s: %s\n", address_format(address).text, error);
-    return !error;
+        return false;
+    }
+    port->held = supervisor_take(&endpoint);
+    port->socket = port->held ? reuse(port, mode, reuseport) : socket_listen(&endpoint, mode, reuseport);
+    if (port->socket >= 0) {
+        if (!port->held)
+            port->held = supervisor_store(port->socket);
+        return true;
+    }
+    int cause = errno;
+    const struct address *obstacle = cause == EADDRINUSE ? supervisor_obstacle(&endpoint) : NULL;
+    buffer_format(messages, "cannot listen on %s: ", address_format(address).text);
+    if (obstacle)
+        buffer_format(messages, "the socket unit has %s; give ListenStream= and listen the same address\n",
+                      address_format(obstacle).text);
+    else
+        buffer_format(messages, "%s\n", strerror(cause));
+    if (port->held)
+        supervisor_give_back(port->held);
+    return false;
 }
 
 void port_remove(const struct port *port)
 {
-    if (port->address.port == 0 && !port->inherited)
+    if (port->held)
+        supervisor_give_back(port->held);
+    else if (port->address.port == 0)
         unlink(port->address.host);
 }

@@ -7,11 +7,11 @@
 struct port {
     struct address address;
     int socket;
-    bool inherited;
+    struct held_socket *held; /* NULL unless systemd holds the socket too */
 };
 
 /* On failure, appends a line that says why. `mode` is a Unix socket's permissions, or 0. */
 MUST_CHECK bool port_open(struct port *port, const struct address *address, uint32_t mode, bool reuseport,
                           struct buffer *messages);
-/* For when the socket has been closed: removes what is left of it. */
+/* For when the socket has been closed: removes what is left of it. Call it once. */
 void port_remove(const struct port *port);

@@ -38,6 +38,7 @@ static void record_reload(struct reload_totals *reloads, bool succeeded, struct 
         reloads->failed++;
         log_error("the reload failed, and the running config stays");
     }
+    supervisor_reloaded();
 }
 
 static void conclude_start(struct daemon *daemon, bool succeeded, struct slice messages)
@@ -133,6 +134,7 @@ void daemon_reload(struct daemon *daemon, daemon_reloaded *done, void *context)
 {
     struct buffer messages = {0};
     struct config *config = NULL;
+    supervisor_reloading();
     if (daemon->phase == DAEMON_STOPPING)
         buffer_append(&messages, SLICE("the proxy is stopping\n"));
     else

@@ -1,12 +1,41 @@
-/* What passes between the daemon and systemd. Under any other parent these do nothing. */
+/* What passes between the daemon and systemd: notices of its state, and listening sockets. Under any other
+ * parent these do nothing. A process has one supervisor, and only the control thread speaks to it.
+ *
+ * A socket is held by systemd either for a socket unit or in the service's descriptor store. In both cases
+ * it listens on while one process ends and the next starts, so connections wait and none is refused. */
 #pragma once
 
 #include "base/address.h"
 
-/* A listening socket that was handed to the process for this endpoint, or -1. */
-int supervisor_take_socket(const struct endpoint *endpoint);
+#include <event2/event.h>
 
+struct held_socket;
+
+/* Collects the sockets that the process was handed. Comes before all the other calls. */
+void supervisor_start(struct event_base *base);
+void supervisor_free(void);
+
+/* From here on, a held socket that nobody has taken turns its clients away. */
 void supervisor_ready(void);
+void supervisor_reloading(void);
+void supervisor_reloaded(void);
 void supervisor_stopping(void);
-/* Call about once a second, and only while every worker is turning. */
+
+/* Call at this interval, and only while every worker is turning. */
 void supervisor_alive(const char *status);
+uint64_t supervisor_heartbeat(void);
+
+/* Takes the held socket that listens on this endpoint. If there is none, it returns NULL, having closed any
+ * stored socket that would keep a new one from binding. */
+struct held_socket *supervisor_take(const struct endpoint *endpoint);
+/* Puts a socket in the store. Returns it as taken, or NULL if there is no supervisor. */
+struct held_socket *supervisor_store(int socket);
+/* A stored socket is closed and its file removed, unless the process is on its way out. */
+void supervisor_give_back(struct held_socket *held);
+
+/* The descriptor stays the supervisor's. */
+int supervisor_descriptor(const struct held_socket *held);
+/* If so, the unit's settings decide its permissions and options. */
+bool supervisor_is_from_unit(const struct held_socket *held);
+/* The address of a socket unit's socket that keeps this endpoint from being bound, or NULL. */
+const struct address *supervisor_obstacle(const struct endpoint *endpoint);
