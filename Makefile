@@ -54,6 +54,8 @@ $(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/src/admin/page.o: $(addprefix src/admin/page.,html css js)
+
 $(BUILD)/libmcring.a: $(call objects,$(CORE))
 	$(RM) $@
 	$(AR) rcs $@ $^

@@ -1,4 +1,6 @@
 /* The daemon's main: reads the flags and the config, prepares the process, and runs until stopped. */
+#include "admin/admin.h"
+#include "admin/stats_port.h"
 #include "control/daemon.h"
 
 #include <errno.h>
@@ -54,9 +56,11 @@ static void prepare_process(void)
 static bool serve(const struct options *options, struct config *config)
 {
     struct daemon proxy;
-    bool started = daemon_init(&proxy, options, config);
+    struct admin admin = {0};
+    bool started = daemon_init(&proxy, options, config) && admin_open(&admin, &proxy);
     bool wrote_pid = started && options->pid_file && write_pid_file(options->pid_file);
     bool served = started && (wrote_pid || !options->pid_file) && daemon_run(&proxy);
+    admin_close(&admin);
     daemon_free(&proxy);
     if (wrote_pid)
         unlink(options->pid_file);
@@ -69,6 +73,10 @@ int main(int argc, char **argv)
     enum options_outcome outcome = options_parse(argc, argv, &options);
     if (outcome != OPTIONS_RUN)
         return outcome == OPTIONS_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (options.describe_stats) {
+        stats_port_describe(stderr);
+        return EXIT_SUCCESS;
+    }
     if (options.test_conf)
         return test_config(&options);
     log_set_format(options.log_format);

@@ -14,7 +14,10 @@ struct layout *layout_create(const struct placement_options *options, const stru
         .count = count,
         .members = memory_zeroed(count, sizeof *members),
         .endpoints = memory_zeroed(count, sizeof *endpoints),
+        .shares = memory_zeroed(count, sizeof(double)),
     };
+    if (layout->placement)
+        placement_shares(layout->placement, layout->shares);
     for (uint32_t i = 0; i < count; i++) {
         layout->members[i] = members[i];
         layout->members[i].name = members[i].name ? memory_copy_string(members[i].name) : NULL;
@@ -36,5 +39,6 @@ void layout_free(struct layout *layout)
     free(layout->servers);
     free(layout->members);
     free(layout->endpoints);
+    free(layout->shares);
     free(layout);
 }

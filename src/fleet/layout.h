@@ -12,6 +12,7 @@ struct layout {
     uint64_t serial; /* 1 for a pool's first layout, and so on */
     struct placement_member *members;
     struct endpoint *endpoints;
+    double *shares; /* for each member, the fraction of all keys whose home it is */
 };
 
 /* Builds the placement, which takes a while for many members. The pool fills in `servers`. */

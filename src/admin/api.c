@@ -1,0 +1,200 @@
+#include "admin/api.h"
+
+#include "admin/metrics.h"
+#include "admin/writer.h"
+#include "base/clock.h"
+#include "fleet/trust.h"
+#include "placement/circle.h"
+
+#include <unistd.h>
+
+enum { RING_SAMPLES = 1024, HOT_KEYS_LISTED = 20, LOCATION_ORDER_MAX = 5 };
+
+static void write_histogram(struct buffer *out, const struct metric *metric, const void *view)
+{
+    buffer_append(out, SLICE("{"));
+    write_key(out, "sum");
+    write_millionths(out, snapshot_figure(view, metric->sum_offset, 0));
+    write_open(out, "buckets", '[');
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        write_count(out, NULL, snapshot_figure(view, metric->offset, i));
+    buffer_append(out, SLICE("]}"));
+}
+
+static void write_metrics(struct buffer *out, enum metric_scope scope, const void *view)
+{
+    write_open(out, "metrics", '{');
+    for (const struct metric *metric = metrics; metric->name; metric++) {
+        if (metric->scope != scope)
+            continue;
+        write_sliced_key(out, metric_key(metric));
+        if (metric->type == METRIC_HISTOGRAM) {
+            write_histogram(out, metric, view);
+        } else if (metric->by) {
+            buffer_append(out, SLICE("{"));
+            for (size_t i = 0; i < metric->by->count; i++)
+                write_count(out, metric->by->values[i].label, snapshot_figure(view, metric->offset, i));
+            write_close(out, '}');
+        } else {
+            uint64_t figure = snapshot_figure(view, metric->offset, 0);
+            (metric->in_millionths ? write_millionths : write_integer)(out, figure);
+        }
+    }
+    write_close(out, '}');
+}
+
+static void write_server(struct buffer *out, const struct server_view *view, uint64_t now)
+{
+    const struct server *server = view->server;
+    const struct standing *standing = &view->standing;
+    write_open(out, NULL, '{');
+    write_text(out, "name", server->name);
+    write_text(out, "address", address_format(&server->address).text);
+    struct address endpoint = server->endpoint.length ? endpoint_address(&server->endpoint) : server->address;
+    write_text(out, "endpoint", server->endpoint.length ? address_format(&endpoint).text : NULL);
+    write_text(out, "state", view->up ? "up" : view->drained ? "drained" : "down");
+    write_text(out, "reason", view->up ? NULL : view->health.reason);
+    write_count(out, "down_seconds", view->up ? 0 : (now - MIN(view->health.changed_at, now)) / SECOND);
+    write_text(out, "awaits_flush",
+               standing->flush == FLUSH_NONE ? NULL : flush_reasons[standing->flush].words);
+    write_text(out, "awaits_sweep",
+               standing->sweep == SWEEP_NONE ? NULL : sweep_reasons[standing->sweep].words);
+    write_metrics(out, SCOPE_SERVER, view);
+    write_close(out, '}');
+}
+
+static void write_event(struct buffer *out, const struct pool_event *event)
+{
+    write_open(out, NULL, '{');
+    write_count(out, "time", (uint64_t)event->time);
+    write_text(out, "server", event->server);
+    write_text(out, "state", event->reason ? "down" : "up");
+    write_text(out, "reason", event->reason);
+    write_close(out, '}');
+}
+
+static void write_pool(struct buffer *out, const struct pool_view *view, uint64_t now)
+{
+    const struct pool_config *settings = view->pool->settings;
+    write_open(out, NULL, '{');
+    write_text(out, "name", settings->name);
+    write_text(out, "listen", address_format(&settings->listen).text);
+    write_count(out, "layout", view->pool->layout->serial);
+    write_count(out, "max_value_size", settings->max_value_size);
+    write_boolean(out, "track_hot_keys", settings->track_hot_keys);
+    write_metrics(out, SCOPE_POOL, view);
+    write_open(out, "servers", '[');
+    for (size_t i = 0; i < view->server_count; i++)
+        write_server(out, &view->servers[i], now);
+    write_close(out, ']');
+    write_open(out, "events", '[');
+    for (size_t i = 0; i < view->event_count; i++)
+        write_event(out, &view->events[i]);
+    buffer_append(out, SLICE("]}"));
+}
+
+void api_write_status(struct buffer *out, const struct snapshot *snapshot)
+{
+    struct buffer why = {0};
+    bool ready = snapshot_is_ready(snapshot->daemon, &why);
+    buffer_append(&why, (struct slice){"", 1});
+    write_open(out, NULL, '{');
+    write_text(out, "version", MCRING_VERSION);
+    write_count(out, "pid", (uint64_t)getpid());
+    write_count(out, "time", (uint64_t)time(NULL));
+    write_key(out, "clock");
+    write_millionths(out, snapshot->now);
+    write_boolean(out, "ready", ready);
+    write_text(out, "not_ready_because", ready ? NULL : buffer_bytes(&why).data);
+    buffer_free(&why);
+
+    const char *error = snapshot->daemon->reloads.last_error;
+    write_lines(out, "reload_errors", slice_of(error ? error : ""));
+    write_open(out, "latency_bounds", '[');
+    for (size_t i = 0; i + 1 < LATENCY_BUCKETS; i++) {
+        write_key(out, NULL);
+        write_millionths(out, (uint64_t)LATENCY_SMALLEST << i);
+    }
+    write_close(out, ']');
+    write_metrics(out, SCOPE_PROCESS, snapshot);
+    write_open(out, "pools", '[');
+    for (uint32_t i = 0; i < snapshot->pool_count; i++)
+        write_pool(out, &snapshot->pools[i], snapshot->now);
+    buffer_append(out, SLICE("]}"));
+}
+
+void api_write_ring(struct buffer *out, struct pool *pool)
+{
+    const struct layout *layout = pool->layout;
+    bool has_points = layout->placement && placement_circle(layout->placement);
+    write_open(out, NULL, '{');
+    write_count(out, "layout", layout->serial);
+    write_open(out, "owners", '[');
+    for (uint32_t i = 0; has_points && i < RING_SAMPLES; i++) {
+        uint32_t member = placement_owner_at(layout->placement, i * (UINT32_MAX / RING_SAMPLES + 1));
+        write_text(out, NULL, layout->servers[member]->name);
+    }
+    buffer_append(out, SLICE("]}"));
+}
+
+struct order {
+    struct buffer *out;
+    const struct layout *layout;
+    unsigned count;
+};
+
+static bool list_member(void *context, uint32_t member)
+{
+    struct order *order = context;
+    write_text(order->out, NULL, order->layout->servers[member]->name);
+    return ++order->count == LOCATION_ORDER_MAX;
+}
+
+void api_write_location(struct buffer *out, struct pool *pool, struct slice key)
+{
+    const struct placement *placement = pool->layout->placement;
+    pool_lock(pool);
+    const struct server *target = trust_target(pool, key);
+    pool_unlock(pool);
+    write_open(out, NULL, '{');
+    write_key(out, "key");
+    write_quoted(out, key);
+    write_text(out, "home", layout_home(pool->layout, key)->name);
+    write_text(out, "target", target ? target->name : NULL);
+    write_open(out, "order", '[');
+    placement_first(placement, key, list_member, &(struct order){out, pool->layout, 0});
+    write_close(out, ']');
+    write_key(out, "position");
+    if (placement_circle(placement))
+        write_millionths(out, placement_position(placement, key) * MILLION >> 32);
+    else
+        buffer_append(out, SLICE("null"));
+    write_close(out, '}');
+}
+
+static void write_hottest(struct buffer *out, const char *name, struct pool *pool, enum hot_measure measure)
+{
+    struct hot_key keys[HOT_KEYS_LISTED];
+    bool listed = pool->settings->track_hot_keys && pool->layout->count > 0;
+    size_t count = listed ? hot_keys_list(&pool->hot_keys, measure, keys, COUNT_OF(keys), clock_now()) : 0;
+    write_open(out, name, '[');
+    for (size_t i = 0; i < count; i++) {
+        struct slice key = {keys[i].key, keys[i].length};
+        write_open(out, NULL, '{');
+        write_key(out, "key");
+        write_quoted(out, key);
+        write_count(out, "weight", keys[i].weight);
+        write_text(out, "home", layout_home(pool->layout, key)->name);
+        write_close(out, '}');
+    }
+    write_close(out, ']');
+}
+
+void api_write_hot_keys(struct buffer *out, struct pool *pool)
+{
+    write_open(out, NULL, '{');
+    write_boolean(out, "tracked", pool->settings->track_hot_keys);
+    write_hottest(out, "by_requests", pool, HOT_BY_REQUESTS);
+    write_hottest(out, "by_bytes", pool, HOT_BY_BYTES);
+    write_close(out, '}');
+}

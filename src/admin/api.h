@@ -1,0 +1,10 @@
+/* The JSON documents under /api/v1/. Members may be added, but none is renamed or removed. */
+#pragma once
+
+#include "admin/snapshot.h"
+
+void api_write_status(struct buffer *out, const struct snapshot *snapshot);
+void api_write_ring(struct buffer *out, struct pool *pool);
+/* The pool must have a server. */
+void api_write_location(struct buffer *out, struct pool *pool, struct slice key);
+void api_write_hot_keys(struct buffer *out, struct pool *pool);

@@ -1,0 +1,123 @@
+#include "admin/metrics.h"
+
+#include "admin/snapshot.h"
+
+#define X(id, name, ...) {name, NULL},
+static const struct reason command_names[] = {COMMANDS(X)};
+#undef X
+static const struct reason versions[] = {{MCRING_VERSION, NULL}};
+static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
+
+#define BY(label, values)               \
+    .by = &(const struct dimension)     \
+    {                                   \
+        label, values, COUNT_OF(values) \
+    }
+#define PROCESS(field) SCOPE_PROCESS, offsetof(struct snapshot, field)
+#define POOL(field) SCOPE_POOL, offsetof(struct pool_view, field)
+#define SERVER(field) SCOPE_SERVER, offsetof(struct server_view, field)
+#define COUNTER(name, figure, ...)                        \
+    {                                                     \
+        name, METRIC_COUNTER, figure, .help = __VA_ARGS__ \
+    }
+#define GAUGE(name, figure, ...)                        \
+    {                                                   \
+        name, METRIC_GAUGE, figure, .help = __VA_ARGS__ \
+    }
+#define HISTOGRAM(name, figure, sum, ...)                                                                    \
+    {                                                                                                        \
+        name, METRIC_HISTOGRAM, figure, .sum_offset = offsetof(struct server_view, sum), .help = __VA_ARGS__ \
+    }
+
+/* clang-format off */
+const struct metric metrics[] = {
+    GAUGE("mcring_build_info", PROCESS(running), "Always 1.", BY("version", versions)),
+    GAUGE("mcring_ready", PROCESS(ready), "1 while /readyz succeeds."),
+    GAUGE("mcring_start_time_seconds", PROCESS(started_at), "When the process started, in Unix time."),
+    GAUGE("mcring_workers", PROCESS(workers), "Worker threads."),
+    COUNTER("mcring_cpu_seconds_total", PROCESS(cpu_time), "CPU time used.", .in_millionths = true),
+    GAUGE("mcring_resident_memory_bytes", PROCESS(resident_bytes), "The process's resident memory."),
+    GAUGE("mcring_buffer_memory_bytes", PROCESS(buffer_bytes), "Requests and replies held for clients."),
+    GAUGE("mcring_buffer_memory_limit_bytes", PROCESS(buffer_limit), "The value of --max-buffer-memory."),
+    GAUGE("mcring_clients", PROCESS(clients), "Open client connections, over all pools."),
+    GAUGE("mcring_clients_limit", PROCESS(descriptor_limit),
+          "About how many clients the limit on open files leaves room for."),
+    COUNTER("mcring_reloads_total", PROCESS(reloads), "Reloads of the config.", BY("outcome", outcomes)),
+    GAUGE("mcring_last_reload_succeeded", PROCESS(reload_succeeded), "0 if the latest reload was refused."),
+    GAUGE("mcring_config_time_seconds", PROCESS(reloaded_at),
+          "When the running config was put in force, in Unix time."),
+
+    COUNTER("mcring_pool_requests_total", POOL(counters.requests),
+            "Requests from clients. A multiget counts once for each key.", BY("command", command_names)),
+    COUNTER("mcring_pool_failed_requests_total", POOL(counters.failed),
+            "Requests that no server answered, whether or not they were sent."),
+    COUNTER("mcring_pool_received_bytes_total", POOL(counters.bytes_received), "Bytes from clients."),
+    COUNTER("mcring_pool_sent_bytes_total", POOL(counters.bytes_sent), "Bytes to clients."),
+    GAUGE("mcring_pool_clients", POOL(clients), "Open client connections."),
+    COUNTER("mcring_pool_client_connections_total", POOL(counters.connections), "Clients that connected."),
+    COUNTER("mcring_pool_client_closes_total", POOL(counters.closes),
+            "Client connections that ended.", BY("reason", client_closes)),
+    GAUGE("mcring_pool_members", POOL(server_count), "Servers in the pool."),
+    GAUGE("mcring_pool_members_up", POOL(servers_up), "Servers in service."),
+    COUNTER("mcring_pool_stand_in_requests_total", POOL(counters.stand_in_requests),
+            "Requests sent to a server other than the key's home."),
+    COUNTER("mcring_pool_untrusted_reads_total", POOL(counters.untrusted_reads),
+            "Reads answered as misses because the server may hold an old value."),
+    GAUGE("mcring_pool_trust_table_keys", POOL(trust_keys), "Keys in the trust table."),
+    GAUGE("mcring_pool_trust_table_limit_keys", POOL(trust_capacity), "The value of trust_table_size."),
+    GAUGE("mcring_pool_trust_table_bytes", POOL(trust_bytes), "Memory that the trust table takes."),
+    COUNTER("mcring_pool_trust_table_drops_total", POOL(totals.dropped_entries),
+            "Keys dropped from a full trust table."),
+    COUNTER("mcring_pool_scrubs_total", POOL(counters.scrubs),
+            "Deletes sent ahead of a write, to remove a value that may be old."),
+    COUNTER("mcring_pool_cleaned_keys_total", POOL(totals.cleaned_keys),
+            "Keys in the trust table that were deleted from a server in the background."),
+    COUNTER("mcring_pool_flushes_total", POOL(totals.flushes),
+            "Servers flushed before they returned to service.", BY("reason", flush_reasons)),
+    COUNTER("mcring_pool_sweeps_total", POOL(totals.sweeps),
+            "Times that a server's keys were listed, to delete leftovers.", BY("reason", sweep_reasons)),
+    COUNTER("mcring_pool_swept_keys_total", POOL(totals.swept_keys), "Leftovers that sweeps deleted."),
+    COUNTER("mcring_pool_sweep_failures_total", POOL(totals.sweep_failures), "Sweeps that did not finish."),
+    COUNTER("mcring_pool_protection_lapses_total", POOL(totals.lapses),
+            "Events after which an old value may be read.", BY("reason", lapses)),
+
+    GAUGE("mcring_server_up", SERVER(up), "1 while the server is in service."),
+    GAUGE("mcring_server_drained", SERVER(drained), "1 while an operator keeps the server out."),
+    COUNTER("mcring_server_ejections_total", SERVER(health.ejections),
+            "Times that the server was taken out of service, drains included."),
+    GAUGE("mcring_server_weight", SERVER(weight), "The server's weight."),
+    GAUGE("mcring_server_share_ratio", SERVER(share),
+          "The fraction of all keys whose home it is.", .in_millionths = true),
+    COUNTER("mcring_server_requests_total", SERVER(counters.requests), "Requests queued for the server."),
+    COUNTER("mcring_server_hits_total", SERVER(counters.hits), "Keys read and found."),
+    COUNTER("mcring_server_misses_total", SERVER(counters.misses), "Keys read and not found."),
+    COUNTER("mcring_server_error_replies_total", SERVER(counters.error_replies),
+            "Replies that were errors, such as a value too large for the server."),
+    COUNTER("mcring_server_failed_requests_total", SERVER(counters.failed),
+            "Requests that got no reply.", BY("reason", failures)),
+    COUNTER("mcring_server_connection_failures_total", SERVER(counters.link_failures),
+            "Workers' connections that failed.", BY("reason", failures)),
+    GAUGE("mcring_server_connections", SERVER(links), "Workers' open connections to the server."),
+    GAUGE("mcring_server_queue_depth", SERVER(queued), "Requests that await the server's reply."),
+    COUNTER("mcring_server_sent_bytes_total", SERVER(counters.bytes_sent), "Bytes to the server."),
+    COUNTER("mcring_server_received_bytes_total", SERVER(counters.bytes_received), "Bytes from the server."),
+    GAUGE("mcring_server_suspect_keys", SERVER(suspect_keys),
+          "Keys of which the trust table says that the server may hold an old value."),
+    HISTOGRAM("mcring_server_latency_seconds", SERVER(counters.latency), counters.latency_sum,
+              "Time from queuing a request to reading its reply."),
+    {0},
+};
+/* clang-format on */
+
+const char *const metric_type_names[] = {
+    [METRIC_COUNTER] = "counter", [METRIC_GAUGE] = "gauge", [METRIC_HISTOGRAM] = "histogram"};
+
+struct slice metric_key(const struct metric *metric)
+{
+    static const char *const prefixes[] = {
+        [SCOPE_PROCESS] = "mcring_", [SCOPE_POOL] = "mcring_pool_", [SCOPE_SERVER] = "mcring_server_"};
+    struct slice key = slice_skip(slice_of(metric->name), strlen(prefixes[metric->scope]));
+    if (metric->type == METRIC_COUNTER)
+        key.length -= strlen("_total");
+    return key;
+}

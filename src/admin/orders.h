@@ -1,0 +1,8 @@
+/* The routes that change state, which only the control socket serves. */
+#pragma once
+
+#include "admin/http.h"
+
+void order_reload(struct evhttp_request *request, struct daemon *daemon);
+void order_drain(struct evhttp_request *request, struct daemon *daemon);
+void order_restore(struct evhttp_request *request, struct daemon *daemon);
