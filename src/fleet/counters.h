@@ -29,6 +29,8 @@ static inline void counter_add(counter *value, uint64_t amount)
     X(TIMEOUT, "timeout", "it did not answer in time")                  \
     X(CLOSED, "closed", "it closed the connection")                     \
     X(BAD_REPLY, "bad_reply", "its reply did not fit the command sent") \
+    X(TLS, "tls", "the TLS handshake with it failed")                   \
+    X(LOGIN, "login", "the proxy could not log in to it")               \
     X(UNRESOLVED, "unresolved", "its name does not resolve")            \
     X(NO_SOCKET, "no_socket", "the proxy could not open another socket")
 
@@ -36,6 +38,9 @@ static inline void counter_add(counter *value, uint64_t amount)
     X(EOF, "eof", "it closed the connection")                            \
     X(QUIT, "quit", "it sent quit")                                      \
     X(ERROR, "error", "its connection failed")                           \
+    X(BAD_PACKET, "bad_packet", "its binary packet was malformed")       \
+    X(TLS, "tls", "its TLS handshake failed")                            \
+    X(LOGIN, "login", "it did not log in")                               \
     X(TOO_MANY, "too_many", "there are too many connections")            \
     X(BUFFER, "buffer_limit", "it held more than max_client_buffer")     \
     X(MEMORY, "memory_limit", "it held the most of --max-buffer-memory") \

@@ -1,6 +1,7 @@
 #include "protocol/answer.h"
 
 #include "protocol/meta.h"
+#include "protocol/response.h"
 
 /* `noreply` hides everything. `q` hides only the outcome that the client can assume. */
 static bool is_hidden(const struct request_form *form, enum reply_code code)
@@ -15,6 +16,8 @@ static bool is_hidden(const struct request_form *form, enum reply_code code)
 struct answer answer_other(const struct request_form *form, struct slice key, const struct reply *reply,
                            char *scratch)
 {
+    if (form->binary)
+        return response_make(form, key, reply, scratch);
     struct answer answer = {reply->bytes, SLICE("")};
     if (is_hidden(form, reply->code)) {
         answer.first = SLICE("");

@@ -80,6 +80,7 @@ enum syntax {
     X(VERSION,   "version",   KEYLESS,     0, MANY, false, R(VERSION),                         ALWAYS)  \
     X(VERBOSITY, "verbosity", KEYLESS,     1, 2,    false, 0,                                  ALWAYS)  \
     X(QUIT,      "quit",      KEYLESS,     0, MANY, false, 0,                                  ALWAYS)  \
+    X(LOGIN,     "login",     KEYLESS,     0, MANY, false, 0,                                  ALWAYS)  \
     X(INVALID,   "invalid",   KEYLESS,     0, MANY, false, 0,                                  ALWAYS)
 
 enum __attribute__((packed)) command {

@@ -91,7 +91,7 @@ int64_t line_parse(struct request *request, struct slice line)
     struct slice rest = line;
     request_begin(request, command_named(slice_take_word(&rest)), SLICE(""));
     const struct command_traits *traits = &commands[request->form.command];
-    if (request->form.command == COMMAND_INVALID)
+    if (request->form.command >= COMMAND_LOGIN) /* no client may spell that one */
         return refuse(request, UNKNOWN);
     if (memchr(rest.data, '\0', rest.length)) /* a server would take it for the end of the line */
         return refuse(request, BAD_FORMAT);

@@ -1,6 +1,8 @@
 #include "protocol/reader.h"
 
 #include "protocol/line.h"
+#include "protocol/login.h"
+#include "protocol/packet.h"
 #include "protocol/reply.h"
 
 static void skip_refused_input(struct reader *reader, struct slice *input)
@@ -45,6 +47,8 @@ static bool take_value(struct reader *reader, struct slice *rest, size_t length,
     if (!slice_starts_with(slice_skip(*rest, length), SLICE("\r\n"))) {
         request->form.quiet &= request->form.command != COMMAND_MS;
         request_refuse(request, SLICE("CLIENT_ERROR bad data chunk\r\n"));
+    } else if (request->form.command == COMMAND_LOGIN) {
+        login_parse_value(request);
     }
     *rest = slice_skip(*rest, length + 2);
     return true;
@@ -61,6 +65,13 @@ static void begin_keys(struct reader *reader, struct slice *input, const char *n
     reader_next_key(reader, input, request);
 }
 
+static bool speaks_binary(struct reader *reader, struct slice input)
+{
+    if (reader->wire == WIRE_UNKNOWN)
+        reader->wire = (uint8_t)input.data[0] == PACKET_REQUEST ? WIRE_BINARY : WIRE_TEXT;
+    return reader->wire == WIRE_BINARY;
+}
+
 bool reader_next_command(struct reader *reader, struct slice *input, struct reader_limits limits,
                          struct request *request)
 {
@@ -68,6 +79,10 @@ bool reader_next_command(struct reader *reader, struct slice *input, struct read
         skip_refused_input(reader, input);
     if (input->length == 0 || input->length < reader->needed)
         return false;
+    if (reader->wire != WIRE_TEXT && speaks_binary(reader, *input))
+        return packet_next(reader, input, limits, request);
+    if (reader->locked)
+        limits = (struct reader_limits){LOGIN_MAX, LOGIN_MAX};
 
     const char *newline = memchr(input->data + reader->searched, '\n', input->length - reader->searched);
     struct slice line = newline ? slice_between(input->data, newline) : *input;
@@ -86,7 +101,7 @@ bool reader_next_command(struct reader *reader, struct slice *input, struct read
         return false;
     }
 
-    int64_t value_length = line_parse(request, line);
+    int64_t value_length = reader->locked ? login_parse_line(request, line) : line_parse(request, line);
     if (command_retrieves(request->form.command)) {
         begin_keys(reader, input, newline + 1, request);
         return true;

@@ -17,6 +17,8 @@ struct reader {
     int32_t expiry;    /* of that retrieval */
     enum command command;
     bool skips_line; /* the rest of a line that is too long */
+    enum __attribute__((packed)) { WIRE_UNKNOWN, WIRE_TEXT, WIRE_BINARY } wire; /* the first byte decides */
+    bool locked; /* its owner sets this until the client has logged in */
 };
 
 bool reader_next_command(struct reader *reader, struct slice *input, struct reader_limits limits,

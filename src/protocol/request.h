@@ -17,18 +17,30 @@ enum {
     EXPIRY_RELATIVE_MAX = 30 * 24 * 60 * 60,
 };
 
+/* A binary client's part of the form. packet.h has the numbers. */
+struct packet_form {
+    uint8_t opcode, operation;
+    uint8_t status; /* of a refusal */
+    bool is_last;   /* nothing after it can be read, so the connection must end */
+    char opaque[4];
+};
+
 /* What outlives a request until its reply comes: all that is needed to word the client's answer. */
 struct request_form {
     enum command command;
     bool writes : 1;
-    bool quiet : 1;     /* noreply, or meta's q */
+    bool quiet : 1;     /* noreply, meta's q, or a quiet opcode */
     bool last_key : 1;  /* END follows this key's answer */
     bool too_large : 1; /* a delete that stands for a refused value, as memcached drops the old one */
     bool base64 : 1;
     bool echoes_key : 1;
     bool key_before_opaque : 1;
+    bool binary : 1;
     uint8_t opaque_length;
-    char opaque[META_OPAQUE_MAX]; /* with its leading O */
+    union {
+        char opaque[META_OPAQUE_MAX]; /* with its leading O */
+        struct packet_form packet;
+    };
 };
 
 struct meta_flag {

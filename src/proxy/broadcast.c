@@ -2,6 +2,7 @@
 
 #include "fleet/route.h"
 #include "proxy/link.h"
+#include "proxy/local.h"
 #include "proxy/queue.h"
 #include "proxy/stats.h"
 
@@ -21,9 +22,8 @@ static void finish(struct broadcast *broadcast)
         stats_write(&broadcast->answer, broadcast->asker->client, &broadcast->totals);
     else if (buffer_length(&broadcast->answer) == 0)
         buffer_append(&broadcast->answer, SLICE("OK\r\n"));
-    struct reply reply = reply_made(REPLY_LOCAL, buffer_bytes(&broadcast->answer));
     if (broadcast->asker)
-        queue_answer(broadcast->asker, &reply);
+        local_answer(broadcast->asker, buffer_bytes(&broadcast->answer));
     buffer_free(&broadcast->answer);
     stats_free(&broadcast->totals);
     free(broadcast);

@@ -24,15 +24,16 @@ static void finish(struct client *client, enum client_close reason)
     client_mark_dirty(client);
 }
 
-void client_quit(struct client *client)
+void client_dismiss(struct client *client, enum client_close reason)
 {
-    finish(client, CLOSE_QUIT);
-    client->close_reason = CLOSE_QUIT;
+    finish(client, reason);
+    client->close_reason = reason;
+    client->dismissed = true;
 }
 
 static bool has_quit(const struct client *client)
 {
-    return client->close_reason == CLOSE_QUIT || client_is_closed(client);
+    return client->dismissed || client_is_closed(client);
 }
 
 static void serve(struct client *client, struct buffer *input)
@@ -110,7 +111,7 @@ void client_close(struct client *client, enum client_close reason)
     log_write(forced ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, POOL_FORMAT "closed a client: %s",
               client->pool->settings->name, client_closes[reason].words);
     /* Closing on unread input resets the connection, which could cost the client its last answers. */
-    if (reason == CLOSE_STOPPED || reason == CLOSE_QUIT)
+    if (reason == CLOSE_STOPPED || client->dismissed)
         recv(client->stream.socket, NULL, INT_MAX, MSG_TRUNC);
     stream_close(&client->stream);
     counter_add(&worker_counters(client->worker, client->pool)->closes[reason], 1);

@@ -31,6 +31,7 @@ struct client {
     bool socket_full; /* it is not worth sending until the socket says so */
     bool has_spoken;
     bool finishing; /* nothing more is read, and it closes when all is answered */
+    bool dismissed;
     enum client_close close_reason;
     struct stream stream;
     uint64_t opened_at;
@@ -39,8 +40,8 @@ struct client {
 
 void client_open(struct worker *worker, struct arrival arrival);
 void client_close(struct client *client, enum client_close reason);
-/* Whatever it has sent after the present request is ignored. */
-void client_quit(struct client *client);
+/* It is closed once all is answered. Whatever it has sent after the present request is ignored. */
+void client_dismiss(struct client *client, enum client_close reason);
 
 /* Sends the two pieces, after all that was sent before. */
 void client_send(struct client *client, struct slice first, struct slice second);

@@ -1,13 +1,21 @@
 #include "proxy/local.h"
 
+#include "protocol/login.h"
+#include "protocol/response.h"
 #include "proxy/broadcast.h"
 #include "proxy/queue.h"
 #include "proxy/stats.h"
 
-static void answer(struct slot *slot, struct slice bytes)
+void local_answer(struct slot *slot, struct slice text)
 {
-    struct reply reply = reply_made(REPLY_LOCAL, bytes);
+    struct buffer packets = {0};
+    if (slot->form.binary && slot->form.command == COMMAND_STATS) {
+        response_write_stats(&packets, &slot->form, text);
+        text = buffer_bytes(&packets);
+    }
+    struct reply reply = reply_made(REPLY_LOCAL, text);
     queue_answer(slot, &reply);
+    buffer_free(&packets);
 }
 
 /* The delay runs here: on a server, a delayed flush revives the items of an earlier one. As there, each
@@ -17,10 +25,10 @@ static void flush_all(struct slot *slot, int32_t expiry)
     struct pool *pool = slot->client->pool;
     int64_t delay = expiry > EXPIRY_RELATIVE_MAX ? expiry - time(NULL) : expiry;
     if (!pool->settings->allow_flush_all) {
-        answer(slot, SLICE("CLIENT_ERROR flush_all not allowed\r\n"));
+        local_answer(slot, SLICE("CLIENT_ERROR flush_all not allowed\r\n"));
     } else if (delay > 0) {
         pool->flush_due = slot->client->worker->now + (uint64_t)delay * SECOND - WORKER_TICK;
-        answer(slot, SLICE("OK\r\n"));
+        local_answer(slot, SLICE("OK\r\n"));
     } else {
         pool->flush_due = 0;
         broadcast_start(slot->client->worker, pool, COMMAND_FLUSH_ALL, slot);
@@ -35,16 +43,12 @@ static void stats(struct slot *slot, struct slice arguments)
     }
     struct buffer text = {0};
     stats_write_section(&text, slot->client, arguments);
-    answer(slot, buffer_bytes(&text));
+    local_answer(slot, buffer_bytes(&text));
     buffer_free(&text);
 }
 
 void local_serve(struct client *client, const struct request *request)
 {
-    if (request->form.command == COMMAND_QUIT) {
-        client_quit(client);
-        return;
-    }
     struct slot *slot = queue_add(client, &request->form, SLICE(""), 0);
     switch (request->form.command) {
     case COMMAND_FLUSH_ALL:
@@ -54,16 +58,25 @@ void local_serve(struct client *client, const struct request *request)
         stats(slot, request->key);
         break;
     case COMMAND_VERSION:
-        answer(slot, SLICE("VERSION " PROXY_VERSION "\r\n"));
+        local_answer(slot, SLICE("VERSION " PROXY_VERSION "\r\n"));
         break;
     case COMMAND_VERBOSITY:
-        answer(slot, SLICE("OK\r\n"));
+        local_answer(slot, SLICE("OK\r\n"));
         break;
     case COMMAND_MN:
-        answer(slot, SLICE("MN\r\n"));
+        local_answer(slot, SLICE("MN\r\n"));
+        break;
+    case COMMAND_LOGIN:
+        local_answer(slot, LOGIN_UNWANTED);
+        break;
+    case COMMAND_QUIT:
+        local_answer(slot, SLICE(""));
+        client_dismiss(client, CLOSE_QUIT);
         break;
     default:
-        answer(slot, request->value);
+        local_answer(slot, request->value);
         break;
     }
+    if (request->form.binary && request->form.packet.is_last)
+        client_dismiss(client, client->reader.locked ? CLOSE_LOGIN : CLOSE_BAD_PACKET);
 }

@@ -8,4 +8,7 @@
  * behaviour the proxy follows. */
 #define PROXY_VERSION "1.6.18-mcring-" MCRING_VERSION
 
+/* Answers with the text of a reply, whichever protocol the client speaks. */
+void local_answer(struct slot *slot, struct slice text);
+
 void local_serve(struct client *client, const struct request *request);

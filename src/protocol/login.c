@@ -1,0 +1,36 @@
+#include "protocol/login.h"
+
+#include "protocol/field.h"
+
+int64_t login_parse_line(struct request *request, struct slice line)
+{
+    struct slice words[5]; /* set KEY FLAGS EXPIRY LENGTH */
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = slice_take_word(&line);
+    uint64_t length;
+    request_begin(request, COMMAND_LOGIN, SLICE(""));
+    if (slice_equals(words[0], SLICE("set")) && field_unsigned(words[4], FIELD_LENGTH_MAX, &length))
+        return (int64_t)length;
+    request_refuse(request, LOGIN_MISSING);
+    return -1;
+}
+
+void login_parse_value(struct request *request)
+{
+    struct slice rest = request->value;
+    request->key = slice_take_word(&rest);
+    request->value = slice_take_word(&rest);
+    if (request->value.length == 0)
+        request_refuse(request, SLICE("CLIENT_ERROR bad authentication token format\r\n"));
+}
+
+/* The message is IDENTITY NUL USER NUL PASSWORD (RFC 4616). All users are equal, so the identity that
+ * one asks to act as is of no account. */
+void login_parse_sasl(struct request *request, struct slice mechanism, struct slice message)
+{
+    const char *first = memchr(message.data, '\0', message.length);
+    const char *last = memrchr(message.data, '\0', message.length);
+    bool valid = slice_equals(mechanism, LOGIN_MECHANISM) && first != last;
+    request->key = valid ? slice_between(first + 1, last) : SLICE("");
+    request->value = valid ? slice_between(last + 1, slice_end(message)) : SLICE("");
+}
