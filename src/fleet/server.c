@@ -55,7 +55,7 @@ bool server_passed_barrier(const struct server *server, const struct barrier *ba
 
 bool server_is_quiet(const struct server *server)
 {
-    struct barrier barrier;
+    struct barrier barrier = {0};
     server_raise_barrier(server, &barrier);
     return server_passed_barrier(server, &barrier);
 }

@@ -41,9 +41,10 @@ static int64_t parse_retrieval(struct request *request, struct slice arguments)
     return keys_fit(arguments) ? NO_VALUE : refuse(request, BAD_FORMAT);
 }
 
-static int64_t parse_storage(struct request *request, const struct slice *words)
+static int64_t parse_storage(struct request *request, const struct slice *words, size_t count)
 {
     uint64_t flags, length;
+    INVARIANT(count >= 4U + (request->form.command == COMMAND_CAS));
     if (!field_unsigned(words[1], UINT32_MAX, &flags) || !field_expiry(words[2], &request->expiry) ||
         !field_unsigned(words[3], FIELD_LENGTH_MAX, &length) ||
         (request->form.command == COMMAND_CAS && !field_unsigned(words[4], UINT64_MAX, &request->number)))
@@ -55,6 +56,7 @@ static int64_t parse_storage(struct request *request, const struct slice *words)
 static int64_t parse_keyed(struct request *request, const struct slice *words, size_t count)
 {
     enum syntax syntax = commands[request->form.command].syntax;
+    INVARIANT(count >= (syntax == SYNTAX_DELETE ? 1 : 2));
     request->key = words[0];
     request->form.quiet = count > 1 && slice_equals(words[count - 1], SLICE("noreply"));
     size_t given = count - request->form.quiet;
@@ -67,7 +69,7 @@ static int64_t parse_keyed(struct request *request, const struct slice *words, s
         return refuse(request, SLICE("CLIENT_ERROR invalid numeric delta argument\r\n"));
     if (syntax == SYNTAX_TOUCH && !field_expiry(words[1], &request->expiry))
         return refuse(request, BAD_EXPIRY);
-    return syntax == SYNTAX_STORAGE ? parse_storage(request, words) : NO_VALUE;
+    return syntax == SYNTAX_STORAGE ? parse_storage(request, words, count) : NO_VALUE;
 }
 
 static int64_t parse_keyless(struct request *request, const struct slice *words, size_t count)

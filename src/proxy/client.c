@@ -158,11 +158,12 @@ void client_send(struct client *client, struct slice first, struct slice second)
                   slice_write(slice_write(buffer_reserve(&client->output, length), first), second));
 }
 
-static struct client *greediest(struct worker *worker)
+/* The client that holds the most on this one's worker. */
+static struct client *greediest(struct client *most)
 {
-    struct client *client, *most = NULL;
-    LIST_FOREACH (client, &worker->clients, in_worker)
-        if (!client_is_closed(client) && (!most || client->held > most->held))
+    struct client *client;
+    LIST_FOREACH (client, &most->worker->clients, in_worker)
+        if (!client_is_closed(client) && client->held > most->held)
             most = client;
     return most;
 }
@@ -186,7 +187,7 @@ static void enforce_budgets(struct client *client)
         client_close(client, CLOSE_BUFFER);
     else if (workers_held > crew->max_buffer_memory / crew->count &&
              crew_held(crew) > crew->max_buffer_memory)
-        client_close(client = greediest(worker), CLOSE_MEMORY);
+        client_close(client = greediest(client), CLOSE_MEMORY);
     if (client_is_closed(client)) { /* at once, so that no other client is closed for the same bytes */
         counter_add(&worker->held, -client->held);
         client->held = 0;
