@@ -7,6 +7,8 @@
 # make bench         the comparison with twemproxy
 # make bench-placement  the time to place a key, for each distribution
 # make lint          formatting, static analysis and layering (`make format` mends the first)
+# make install       under PREFIX and DESTDIR (also uninstall, dist and deb: see docs/deployment.md)
+# make test-deploy   the package, the service and the image, each really run (as root)
 
 VERSION := 1.0.0
 BUILD   ?= build
@@ -27,8 +29,8 @@ BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker python3
 LINT_PACKAGES   := $(TEST_PACKAGES) clang-format clang-tidy shellcheck flake8 mypy
 
 ALL_CPPFLAGS = -Isrc -D_GNU_SOURCE -DMCRING_VERSION='"$(VERSION)"' $(CPPFLAGS)
-ALL_CFLAGS   = -std=c11 -pthread -ffp-contract=off $(WARNINGS) $(CFLAGS)
-ALL_LDFLAGS  = -pthread -Wl,--as-needed $(LDFLAGS)
+ALL_CFLAGS   = -std=c11 -pthread -ffp-contract=off $(WARNINGS) $(HARDENING_CFLAGS) $(CFLAGS)
+ALL_LDFLAGS  = -pthread -Wl,--as-needed $(HARDENING_LDFLAGS) $(LDFLAGS)
 ALL_LDLIBS   = $(shell pkg-config --libs $(LIBRARIES)) -lhashkit -lm $(LDLIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -128,7 +130,7 @@ bench-placement: $(BUILD)/tests/bench/placement
 
 # ---- Lint: a C file is checked again only when it or a header that it includes has changed
 
-sources  = $(sort $(shell find $(wildcard src tests docker systemd conf) -name '$(1)'))
+sources  = $(sort $(shell find $(wildcard src tests docker docs conf) -name '$(1)'))
 C_FILES  = $(call sources,*.[ch])
 PY_FILES = $(call sources,*.py)
 
@@ -149,7 +151,7 @@ lint-layers:
 	@tests/scripts/check-layers.sh
 
 lint-scripts:
-	@shellcheck $(wildcard .ci/run) $(call sources,*.sh)
+	@shellcheck $(wildcard .ci/run) $(call sources,*.sh) $(call sources,*.bash)
 	$(if $(PY_FILES),@flake8 --max-line-length 110 $(PY_FILES))
 	$(if $(PY_FILES),@mypy --cache-dir $(BUILD)/lint/mypy --no-error-summary --strict --ignore-missing-imports \
 	    $(filter-out tests/clients/%,$(PY_FILES)))
@@ -160,6 +162,8 @@ lint:
 
 format:
 	clang-format -i $(C_FILES)
+
+include conf/packaging.mk
 
 .PHONY: all libraries demo clean bench bench-placement format lint lint-c lint-format lint-layers lint-scripts \
         test test-unit test-integration test-clients test-address test-thread run-tests run-clients
