@@ -4,6 +4,7 @@
 # make test-clients  pymemcache, pylibmc and PHP against the proxy
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-thread   the tests under ThreadSanitizer
+# make fuzz          each parser under libFuzzer (FUZZ_SECONDS=600; ONLY=config picks one)
 # make bench         the comparison with twemproxy
 # make bench-placement  the time to place a key, for each distribution
 # make lint          formatting, static analysis and layering (`make format` mends the first)
@@ -14,7 +15,7 @@ VERSION := 1.0.0
 BUILD   ?= build
 CFLAGS  ?= -O2 -g
 
-LIBRARIES     := libevent_core libevent_extra yaml-0.1 libcrypto zlib libxxhash jansson libcares libsystemd
+LIBRARIES     := libevent_core libevent_extra yaml-0.1 libssl libcrypto zlib libxxhash jansson libcares libsystemd
 CTL_LIBRARIES := libmemcached
 WARNINGS      := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
                  -Wwrite-strings -Wundef -Wpointer-arith -Wold-style-definition
@@ -23,8 +24,10 @@ WARNINGS      := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing
 BUILD_PACKAGES  := gcc libc6-dev pkg-config libevent-dev libyaml-dev libssl-dev zlib1g-dev libxxhash-dev \
                    libjansson-dev libc-ares-dev libsystemd-dev libmemcached-dev libhashkit-dev
 DEMO_PACKAGES   := $(BUILD_PACKAGES) memcached netcat-openbsd
-TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base
-CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached
+TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base openssl socat
+CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached \
+                   ruby ruby-dalli default-jdk-headless libspymemcached-java
+FUZZ_PACKAGES   := $(BUILD_PACKAGES) clang libclang-rt-dev
 BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker python3
 LINT_PACKAGES   := $(TEST_PACKAGES) clang-format clang-tidy shellcheck flake8 mypy
 
@@ -81,6 +84,7 @@ clean:
 tests_in = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$(1)/$(ONLY)*_test.c))
 
 TEST_MAIN := $(call objects,tests/unit/main.c)
+FUZZERS   := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/$(ONLY)*_fuzz.c))
 SUPPORT   := $(call objects,$(wildcard tests/support/*.c))
 
 $(BUILD)/obj/tests/%.o $(BUILD)/lint/tests/%: ALL_CPPFLAGS += -Itests -DBUILD_DIRECTORY='"$(BUILD)"'
@@ -95,7 +99,7 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(TEST_MAIN) $(SUPPORT) $(BUI
 
 test-unit: $(call tests_in,unit)
 test-integration: $(call tests_in,integration)
-run-tests: $(call tests_in,integration) $(call tests_in,unit)
+run-tests: $(call tests_in,integration) $(call tests_in,unit) $(FUZZERS:%=$(BUILD)/tests/fuzz/%_replay)
 run-clients: $(call tests_in,clients)
 test-unit test-integration run-tests run-clients:
 	@tests/scripts/run-tests.sh $^
@@ -113,6 +117,27 @@ test-thread: SANITIZERS := thread
 test-address test-thread: test-%:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/$* \
 	    CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
+
+# ---- Fuzzing: `make test` replays the seeds, and new inputs are kept in the build folder
+
+FUZZ_SECONDS ?= 600
+FUZZ_PARTS   := $(BUILD)/obj/tests/fuzz/%_fuzz.o $(call objects,tests/fuzz/client.c)
+
+$(BUILD)/tests/fuzz/%_replay: $(FUZZ_PARTS) $(call objects,tests/fuzz/replay.c) $(TEST_MAIN) $(BUILD)/libmcring.a
+	@mkdir -p $(@D)
+	$(call link,check)
+
+$(BUILD)/%_fuzzer: $(FUZZ_PARTS) $(BUILD)/libmcring.a
+	$(call link) -fsanitize=fuzzer
+
+run-fuzzer-%: $(BUILD)/%_fuzzer
+	mkdir -p $(BUILD)/corpus/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$* tests/fuzz/seeds/$*
+
+fuzz:
+	$(call need,$(FUZZ_PACKAGES))
+	@$(MAKE) $(PARALLEL) -s $(FUZZERS:%=run-fuzzer-%) BUILD=$(BUILD)/fuzz CC=clang \
+	    CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
 # ---- Benchmarks
 
@@ -165,7 +190,7 @@ format:
 
 include conf/packaging.mk
 
-.PHONY: all libraries demo clean bench bench-placement format lint lint-c lint-format lint-layers lint-scripts \
+.PHONY: all libraries fuzz demo clean bench bench-placement format lint lint-c lint-format lint-layers lint-scripts \
         test test-unit test-integration test-clients test-address test-thread run-tests run-clients
 .SECONDARY:
 -include $(shell find $(BUILD)/obj $(BUILD)/lint -name '*.d' 2>/dev/null)

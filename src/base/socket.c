@@ -42,6 +42,14 @@ int socket_error(int descriptor)
     return getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}) ? errno : error;
 }
 
+ssize_t socket_receive(int descriptor, struct buffer *into, size_t room)
+{
+    char *place = buffer_reserve(into, room);
+    ssize_t count = recv(descriptor, place, room, 0);
+    buffer_commit(into, place + MAX(count, 0));
+    return count;
+}
+
 static void remove_if_abandoned(const struct endpoint *endpoint)
 {
     struct stat file;

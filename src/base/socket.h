@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/buffer.h"
 
 /* The connection may still be under way: the socket turns writable when it is made or has failed. */
 int socket_connect(const struct endpoint *endpoint);
@@ -12,3 +13,6 @@ int socket_error(int descriptor);
 int socket_listen(const struct endpoint *endpoint, uint32_t mode, bool reuseport);
 
 void socket_set(int descriptor, int level, int option, int value);
+
+/* As recv(), onto the end of a buffer. */
+ssize_t socket_receive(int descriptor, struct buffer *into, size_t room);

@@ -1,16 +1,14 @@
 #include "config/config.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "config/overlap.h"
 #include "config/pool.h"
 #include "config/settings.h"
 #include "config/syntax.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { READ_SIZE = 64 << 10 };
 
 /* A top-level entry that exists only to lend its contents to pools. */
 static bool is_template(const struct node *node)
@@ -118,26 +116,11 @@ struct config *config_parse(const char *path, struct slice yaml, struct buffer *
     return config;
 }
 
-/* Stops once it has more than a document may hold. Returns 0, or an errno. */
-static int read_file(const char *path, struct buffer *contents)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return errno;
-    while (!feof(file) && !ferror(file) && buffer_length(contents) <= DOCUMENT_BYTES_MAX) {
-        char *out = buffer_reserve(contents, READ_SIZE);
-        buffer_commit(contents, out + fread(out, 1, READ_SIZE, file));
-    }
-    int error = ferror(file) ? errno : 0;
-    fclose(file);
-    return error;
-}
-
 struct config *config_load(const char *path, struct buffer *messages)
 {
     struct buffer contents = {0};
     struct config *config = NULL;
-    int error = read_file(path, &contents);
+    int error = file_load(path, DOCUMENT_BYTES_MAX, &contents);
     if (error == 0) {
         config = config_parse(path, buffer_bytes(&contents), messages);
     } else {
@@ -186,6 +169,21 @@ struct config *config_from_flags(const char *listen, const char *servers, struct
     return config;
 }
 
+bool config_read_secrets(struct config *config, const char *path, struct buffer *messages)
+{
+    struct report report = {.path = path};
+    for (struct pool_config *pool = config->pools; pool < config->pools + config->pool_count; pool++) {
+        report.pool = pool->name;
+        guard_read(&pool->guard, pool, &report);
+        pass_read(&pool->pass, pool, &report);
+    }
+    bool succeeded = report.errors.count == 0;
+    if (!succeeded)
+        buffer_free(messages);
+    report_finish(&report, messages);
+    return succeeded;
+}
+
 struct config *config_retain(struct config *config)
 {
     atomic_fetch_add(&config->references, 1);
@@ -196,6 +194,10 @@ void config_release(struct config *config)
 {
     if (!config || atomic_fetch_sub(&config->references, 1) > 1)
         return;
+    for (uint32_t i = 0; i < config->pool_count; i++) {
+        guard_free(&config->pools[i].guard);
+        pass_free(&config->pools[i].pass);
+    }
     arena_free(&config->storage);
     free(config);
 }

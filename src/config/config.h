@@ -5,6 +5,7 @@
 #include "base/address.h"
 #include "base/buffer.h"
 #include "config/arena.h"
+#include "config/secrets.h"
 #include "placement/options.h"
 
 #include <stdatomic.h>
@@ -62,6 +63,15 @@ struct pool_config {
     uint32_t max_ttl;          /* seconds; 0 sets no cap */
 
     bool track_hot_keys;
+
+    const char *auth_file, *tls_cert_file, *tls_key_file, *tls_ca_file;
+    uint32_t tls_handshake_timeout;
+    bool server_tls, server_tls_verify;
+    const char *server_tls_ca_file, *server_tls_cert_file, *server_tls_key_file, *server_tls_name;
+    const char *server_auth_file;
+    /* What those files hold, once config_read_secrets() has read them. */
+    struct guard guard;
+    struct pass pass;
 };
 
 struct config {
@@ -76,6 +86,8 @@ struct config {
 struct config *config_load(const char *path, struct buffer *messages);
 struct config *config_parse(const char *path, struct slice yaml, struct buffer *messages);
 struct config *config_from_flags(const char *listen, const char *servers, struct buffer *messages);
+/* The last step for a config that is to be served, before it is shared. Errors replace the `messages`. */
+MUST_CHECK bool config_read_secrets(struct config *config, const char *path, struct buffer *messages);
 
 struct config *config_retain(struct config *config);
 void config_release(struct config *config);

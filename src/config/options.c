@@ -203,6 +203,11 @@ enum options_outcome options_parse(int argc, char **argv, struct options *option
 
 struct config *options_load_config(const struct options *options, struct buffer *messages)
 {
-    return options->servers ? config_from_flags(options->listen, options->servers, messages)
-                            : config_load(options->conf_file, messages);
+    if (options->servers)
+        return config_from_flags(options->listen, options->servers, messages);
+    struct config *config = config_load(options->conf_file, messages);
+    if (!config || config_read_secrets(config, options->conf_file, messages))
+        return config;
+    config_release(config);
+    return NULL;
 }

@@ -43,5 +43,5 @@ enum options_outcome {
 
 enum options_outcome options_parse(int argc, char **argv, struct options *options);
 
-/* Loads the config that the options name, as config_load() does. */
+/* Loads the config that the options name, as config_load() does, and its secrets. */
 struct config *options_load_config(const struct options *options, struct buffer *messages);

@@ -202,6 +202,47 @@ static void reconcile(const struct reader *reader)
     pool->stale_protection = false;
 }
 
+/* Alone, each of these would leave a pool in the clear that its owner believes to be protected. */
+static void check_tls(const struct reader *reader)
+{
+    const struct pool_config *pool = reader->pool;
+    const struct {
+        const char *setting, *needs;
+        bool has;
+    } rules[] = {
+        {"tls_key_file", "tls_cert_file", pool->tls_cert_file},
+        {"tls_ca_file", "tls_cert_file", pool->tls_cert_file},
+        {"server_tls_key_file", "server_tls_cert_file", pool->server_tls_cert_file},
+        {"server_tls_cert_file", "server_tls", document_find(reader->source->value, "server_tls")},
+        {"server_tls_ca_file", "server_tls", document_find(reader->source->value, "server_tls")},
+        {"server_tls_name", "server_tls", document_find(reader->source->value, "server_tls")},
+        {"server_tls_verify", "server_tls", document_find(reader->source->value, "server_tls")},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        const struct node_entry *written = document_find(reader->source->value, rules[i].setting);
+        if (written && !rules[i].has)
+            report_error(reader->report, written->line, "%s does nothing unless %s is set", rules[i].setting,
+                         rules[i].needs);
+    }
+}
+
+/* A relative path starts from the config's own folder. */
+static void anchor_paths(const struct reader *reader)
+{
+    struct pool_config *pool = reader->pool;
+    const char **paths[] = {&pool->auth_file,           &pool->tls_cert_file,     &pool->tls_key_file,
+                            &pool->tls_ca_file,         &pool->server_auth_file,  &pool->server_tls_cert_file,
+                            &pool->server_tls_key_file, &pool->server_tls_ca_file};
+    const char *config = reader->report->path, *slash = config ? strrchr(config, '/') : NULL;
+    for (size_t i = 0; slash && i < COUNT_OF(paths); i++) {
+        if (!*paths[i] || **paths[i] == '/')
+            continue;
+        char *path = memory_format("%.*s/%s", (int)(slash - config), config, *paths[i]);
+        *paths[i] = keep(reader, path);
+        free(path);
+    }
+}
+
 /* What DNS will bring is unknown, so such an entry is judged as one server. */
 static void check_placement(const struct reader *reader)
 {
@@ -243,5 +284,7 @@ void pool_config_read(struct pool_config *pool, const struct node_entry *source,
     if (report->errors.count > errors_before)
         return;
     reconcile(&reader);
+    check_tls(&reader);
+    anchor_paths(&reader);
     check_placement(&reader);
 }

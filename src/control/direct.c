@@ -48,8 +48,45 @@ bool direct_open(struct direct *direct, const struct endpoint *endpoint, int tim
     return error == 0 || fail(direct, strerror(error));
 }
 
+static bool fail_by_errno(struct direct *direct, int error)
+{
+    const char *problem = direct->tls ? tls_problem(direct->tls) : NULL;
+    if (problem && !direct->error[0])
+        snprintf(direct->error, sizeof direct->error, "TLS failed: %s", problem);
+    return fail(direct, strerror(error));
+}
+
+static bool shake_hands(struct direct *direct)
+{
+    for (enum tls_progress progress; (progress = tls_shake_hands(direct->tls)) != TLS_DONE;) {
+        if (progress == TLS_FAILED)
+            return fail_by_errno(direct, tls_error(direct->tls));
+        if (!await(direct, progress == TLS_WANTS_READ ? POLLIN : POLLOUT))
+            return false;
+    }
+    return true;
+}
+
+bool direct_show_pass(struct direct *direct, const struct pass *pass, const char *host)
+{
+    struct reply reply;
+    if (pass->tls)
+        direct->tls = tls_connect(pass->tls, direct->socket, pass_tls_name(pass, host));
+    if (pass->tls && !shake_hands(direct))
+        return false;
+    if (buffer_length(&pass->login) == 0)
+        return true;
+    buffer_append(&direct->output, buffer_bytes(&pass->login));
+    return direct_reply(direct, &reply) &&
+           (reply.code == REPLY_STORED || fail(direct, "it refused the login"));
+}
+
 void direct_close(struct direct *direct)
 {
+    if (direct->tls)
+        tls_say_goodbye(direct->tls);
+    tls_free(direct->tls);
+    direct->tls = NULL;
     if (direct->socket >= 0)
         close(direct->socket);
     direct->socket = -1;
@@ -76,15 +113,18 @@ static bool exchange(struct direct *direct)
     struct slice output = buffer_bytes(&direct->output);
     int ready = await(direct, output.length > 0 ? POLLIN | POLLOUT : POLLIN);
     ssize_t count = 0;
-    if (ready & POLLOUT && (count = send(direct->socket, output.data, output.length, MSG_NOSIGNAL)) > 0)
-        buffer_consume(&direct->output, (size_t)count);
-    if (ready & ~POLLOUT) {
-        char *place = buffer_reserve(&direct->input, READ_SIZE);
-        if ((count = recv(direct->socket, place, READ_SIZE, 0)) == 0)
-            return fail(direct, "it closed the connection");
-        buffer_commit(&direct->input, place + MAX(count, 0));
+    if (ready & POLLOUT) {
+        count = direct->tls ? tls_send(direct->tls, &output, 1)
+                            : send(direct->socket, output.data, output.length, MSG_NOSIGNAL);
+        buffer_consume(&direct->output, (size_t)MAX(count, 0));
     }
-    return ready != 0 && (count >= 0 || errno == EAGAIN || fail(direct, strerror(errno)));
+    if (ready & ~POLLOUT) {
+        count = direct->tls ? tls_receive(direct->tls, &direct->input, READ_SIZE)
+                            : socket_receive(direct->socket, &direct->input, READ_SIZE);
+        if (count == 0)
+            return fail(direct, "it closed the connection");
+    }
+    return ready != 0 && (count >= 0 || errno == EAGAIN || fail_by_errno(direct, errno));
 }
 
 static void drop_taken(struct direct *direct)

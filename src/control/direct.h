@@ -3,12 +3,14 @@
 #pragma once
 
 #include "base/address.h"
-#include "base/buffer.h"
+#include "base/tls.h"
+#include "config/secrets.h"
 #include "protocol/reply.h"
 #include "protocol/request.h"
 
 struct direct {
     int socket;
+    struct tls *tls;
     int timeout; /* in milliseconds, for each wait */
     int cancel;  /* a descriptor that ends any wait by being readable, or -1 */
     struct buffer input, output;
@@ -18,6 +20,8 @@ struct direct {
 
 /* direct_close() must follow, even if this fails. */
 MUST_CHECK bool direct_open(struct direct *direct, const struct endpoint *endpoint, int timeout, int cancel);
+/* Straight after that: starts TLS and logs in, if the pass calls for them. `host` is the server's. */
+MUST_CHECK bool direct_show_pass(struct direct *direct, const struct pass *pass, const char *host);
 void direct_close(struct direct *direct);
 
 /* These only queue. What is queued is sent while a reply is awaited, so any amount may be. */

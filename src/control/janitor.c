@@ -40,9 +40,13 @@ bool janitor_connect(const struct janitor *janitor, struct pool *pool, const str
                      struct direct *direct)
 {
     pool_lock(pool);
-    int timeout = (int)pool->settings->probe_timeout;
+    struct config *config = config_retain(pool->config);
+    const struct pool_config *settings = pool->settings;
     pool_unlock(pool);
-    return direct_open(direct, &server->endpoint, timeout, janitor->cancel);
+    bool connected = direct_open(direct, &server->endpoint, (int)settings->probe_timeout, janitor->cancel) &&
+                     direct_show_pass(direct, &settings->pass, server->address.host);
+    config_release(config);
+    return connected;
 }
 
 static struct pool *take_pool(struct janitor *janitor, uint32_t index)

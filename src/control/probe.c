@@ -1,15 +1,18 @@
 #include "control/probe.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
-#include "base/socket.h"
 #include "base/stream.h"
 #include "fleet/health.h"
+#include "protocol/login.h"
 #include "protocol/reply.h"
 #include "proxy/link.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+#define QUESTION SLICE("version\r\n")
 
 enum { READ_SIZE = 256 };
 
@@ -19,7 +22,9 @@ struct probe {
     struct stream stream;
     struct buffer input, output;
     struct event *timer;
-    bool asking;
+    uint32_t pass_edition;   /* that it connected with */
+    const char *tls_problem; /* the last that was logged */
+    bool asking, logging_in;
     bool reused; /* the connection has served before, so the server may have closed it as idle */
     LIST_ENTRY(probe) in_list;
 };
@@ -41,6 +46,14 @@ static void hang_up(struct probe *probe)
 static void fail(struct probe *probe, enum failure failure)
 {
     bool asking = probe->asking, excused = probe->reused && failure == FAILURE_CLOSED;
+    const char *problem = stream_tls_problem(&probe->stream);
+    if (problem && !excused) {
+        failure = FAILURE_TLS;
+        if (problem != probe->tls_problem)
+            log_warning(SERVER_FORMAT "cannot be reached over TLS: %s",
+                        SERVER_ARGUMENTS(probe->pool, probe->server), problem);
+        probe->tls_problem = problem;
+    }
     hang_up(probe);
     if (!asking)
         return;
@@ -61,6 +74,7 @@ static void succeed(struct probe *probe, const struct reply *reply)
     buffer_consume(&probe->input, reply->bytes.length);
     probe->asking = false;
     probe->reused = true;
+    probe->tls_problem = NULL;
     health_probe_succeeded(probe->pool, probe->server, clock_now());
     wait_for(probe, probe->pool->settings->probe_interval);
 }
@@ -79,10 +93,19 @@ static void receive_answer(struct probe *probe)
         fail(probe, FAILURE_CLOSED);
         return;
     }
+    if (probe->logging_in && slice_starts_with(buffer_bytes(&probe->input), LOGIN_ACCEPTED)) {
+        buffer_consume(&probe->input, LOGIN_ACCEPTED.length);
+        probe->logging_in = false;
+        buffer_append(&probe->output, QUESTION);
+        send_question(probe);
+        return;
+    }
     struct reply reply;
     enum reply_status status = reply_read(buffer_bytes(&probe->input), &reply);
     if (status == REPLY_WHOLE && reply.code == REPLY_VERSION && probe->asking)
         succeed(probe, &reply);
+    else if (status == REPLY_WHOLE && (probe->logging_in || slice_equals(reply.bytes, LOGIN_MISSING)))
+        fail(probe, FAILURE_LOGIN);
     else if (status != REPLY_PARTIAL || buffer_length(&probe->input) > REPLY_LINE_MAX)
         fail(probe, FAILURE_BAD_REPLY);
 }
@@ -98,20 +121,19 @@ static void on_event(int socket, short events, void *context)
 
 static void ask(struct probe *probe)
 {
+    const struct pass *pass = &probe->pool->settings->pass;
+    if (probe->pass_edition != pass->edition)
+        hang_up(probe);
+    probe->pass_edition = pass->edition;
     probe->asking = true;
-    buffer_append(&probe->output, SLICE("version\r\n"));
+    probe->logging_in = !probe->reused && buffer_length(&pass->login) > 0;
+    buffer_append(&probe->output, probe->logging_in ? buffer_bytes(&pass->login) : QUESTION);
     wait_for(probe, probe->pool->settings->probe_timeout);
-    if (probe->reused) {
+    if (probe->reused)
         send_question(probe);
-        return;
-    }
-    int socket = socket_connect(&probe->server->endpoint);
-    if (socket < 0) {
+    else if (!link_dial(&probe->stream, probe->pool, probe->server, event_get_base(probe->timer), on_event,
+                        probe))
         fail(probe, link_failure_of_errno(errno));
-        return;
-    }
-    stream_open(&probe->stream, event_get_base(probe->timer), socket, on_event, probe);
-    stream_watch(&probe->stream, EV_WRITE);
 }
 
 static void on_timer(int unused, short events, void *context)

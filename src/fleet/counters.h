@@ -29,7 +29,7 @@ static inline void counter_add(counter *value, uint64_t amount)
     X(TIMEOUT, "timeout", "it did not answer in time")                  \
     X(CLOSED, "closed", "it closed the connection")                     \
     X(BAD_REPLY, "bad_reply", "its reply did not fit the command sent") \
-    X(TLS, "tls", "the TLS handshake with it failed")                   \
+    X(TLS, "tls", "TLS failed")                                         \
     X(LOGIN, "login", "the proxy could not log in to it")               \
     X(UNRESOLVED, "unresolved", "its name does not resolve")            \
     X(NO_SOCKET, "no_socket", "the proxy could not open another socket")
@@ -39,7 +39,7 @@ static inline void counter_add(counter *value, uint64_t amount)
     X(QUIT, "quit", "it sent quit")                                      \
     X(ERROR, "error", "its connection failed")                           \
     X(BAD_PACKET, "bad_packet", "its binary packet was malformed")       \
-    X(TLS, "tls", "its TLS handshake failed")                            \
+    X(TLS, "tls", "TLS failed")                                          \
     X(LOGIN, "login", "it did not log in")                               \
     X(TOO_MANY, "too_many", "there are too many connections")            \
     X(BUFFER, "buffer_limit", "it held more than max_client_buffer")     \
@@ -119,6 +119,7 @@ struct pool_counters {
     counter untrusted_reads;   /* answered as misses, so as not to be stale */
     counter failed;            /* that no server answered, whether sent or not */
     counter scrubs;
+    counter failed_logins;
     counter connections;
     counter closes[CLOSE_COUNT];
 };

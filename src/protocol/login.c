@@ -34,3 +34,10 @@ void login_parse_sasl(struct request *request, struct slice mechanism, struct sl
     request->key = valid ? slice_between(first + 1, last) : SLICE("");
     request->value = valid ? slice_between(last + 1, slice_end(message)) : SLICE("");
 }
+
+/* A server that wants no login takes this for an item, so it has expired before anyone can read it. */
+void login_write(struct buffer *out, struct slice user, struct slice password)
+{
+    buffer_format(out, "set mcring:login 0 -1 %zu\r\n%.*s %.*s\r\n", user.length + 1 + password.length,
+                  (int)user.length, user.data, (int)password.length, password.data);
+}

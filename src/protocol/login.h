@@ -3,6 +3,7 @@
  * user and whose value is the password; both are empty if the attempt is malformed. */
 #pragma once
 
+#include "base/buffer.h"
 #include "protocol/request.h"
 
 #define LOGIN_MECHANISM SLICE("PLAIN")
@@ -21,3 +22,6 @@ int64_t login_parse_line(struct request *request, struct slice line);
 void login_parse_value(struct request *request);
 
 void login_parse_sasl(struct request *request, struct slice mechanism, struct slice message);
+
+/* Writes the command that logs in to a server, which answers LOGIN_ACCEPTED or something else. */
+void login_write(struct buffer *out, struct slice user, struct slice password);

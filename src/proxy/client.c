@@ -43,6 +43,8 @@ static void serve(struct client *client, struct buffer *input)
     struct slice rest = buffer_bytes(input);
     struct request request;
     bool room;
+    if (client->reader.locked && settings->guard.accounts.count == 0) /* a reload has opened the pool */
+        client->reader.locked = false;
     while ((room = queue_has_room(client)) && !has_quit(client) &&
            reader_next(&client->reader, &rest, limits, &request))
         dispatch_request(client, &request);
@@ -67,7 +69,7 @@ static ssize_t receive(struct client *client)
     if (count == STREAM_ENDED)
         finish(client, CLOSE_EOF);
     else if (count == STREAM_FAILED)
-        client_close(client, CLOSE_ERROR);
+        client_close(client, stream_tls_problem(&client->stream) ? CLOSE_TLS : CLOSE_ERROR);
     return count;
 }
 
@@ -91,7 +93,9 @@ static void on_event(int socket, short events, void *context)
 
 void client_open(struct worker *worker, struct arrival arrival)
 {
+    const struct pool_config *settings = arrival.pool->settings;
     struct client *client = memory_zeroed(1, sizeof *client);
+    client->reader.locked = settings->guard.accounts.count > 0;
     client->worker = worker;
     client->pool = arrival.pool;
     client->opened_at = worker->now;
@@ -99,6 +103,9 @@ void client_open(struct worker *worker, struct arrival arrival)
     LIST_INSERT_HEAD(&worker->clients, client, in_worker);
     counter_add(&worker_counters(worker, client->pool)->connections, 1);
     stream_open(&client->stream, worker->base, arrival.socket, on_event, client);
+    if (settings->guard.tls)
+        stream_secure(&client->stream, tls_accept(settings->guard.tls, arrival.socket),
+                      settings->tls_handshake_timeout * MILLISECOND);
     stream_watch(&client->stream, EV_READ);
 }
 
@@ -107,9 +114,11 @@ void client_close(struct client *client, enum client_close reason)
 {
     if (client_is_closed(client))
         return;
+    const char *detail = stream_tls_problem(&client->stream);
     bool forced = reason == CLOSE_BUFFER || reason == CLOSE_MEMORY;
-    log_write(forced ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, POOL_FORMAT "closed a client: %s",
-              client->pool->settings->name, client_closes[reason].words);
+    log_write(forced ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, POOL_FORMAT "closed a client: %s%s%s",
+              client->pool->settings->name, client_closes[reason].words, detail ? ": " : "",
+              detail ? detail : "");
     /* Closing on unread input resets the connection, which could cost the client its last answers. */
     if (reason == CLOSE_STOPPED || client->dismissed)
         recv(client->stream.socket, NULL, INT_MAX, MSG_TRUNC);

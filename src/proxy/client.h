@@ -32,6 +32,7 @@ struct client {
     bool has_spoken;
     bool finishing; /* nothing more is read, and it closes when all is answered */
     bool dismissed;
+    uint8_t requests_before_login;
     enum client_close close_reason;
     struct stream stream;
     uint64_t opened_at;

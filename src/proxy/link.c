@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/socket.h"
 #include "fleet/health.h"
+#include "protocol/login.h"
 #include "proxy/dispatch.h"
 #include "proxy/fence.h"
 #include "proxy/match.h"
@@ -18,7 +19,23 @@ enum failure link_failure_of_errno(int error)
         return FAILURE_NO_SOCKET;
     if (error == ECONNREFUSED || error == ENOENT || error == EAGAIN)
         return FAILURE_REFUSED;
+    if (error == EPROTO)
+        return FAILURE_TLS;
     return error == ETIMEDOUT ? FAILURE_TIMEOUT : error == ECONNRESET ? FAILURE_CLOSED : FAILURE_UNREACHABLE;
+}
+
+bool link_dial(struct stream *stream, const struct pool *pool, const struct server *server,
+               struct event_base *base, event_callback_fn callback, void *context)
+{
+    const struct pass *pass = &pool->settings->pass;
+    int socket = socket_connect(&server->endpoint);
+    if (socket < 0)
+        return false;
+    stream_open(stream, base, socket, callback, context);
+    if (pass->tls)
+        stream_secure(stream, tls_connect(pass->tls, socket, pass_tls_name(pass, server->address.host)), 0);
+    stream_watch(stream, EV_WRITE);
+    return true;
 }
 
 static bool has_sent_a_write(const struct link *link)
@@ -114,22 +131,55 @@ static void receive(struct link *link)
     spares_keep(input, &link->input, rest);
     if (count > 0)
         counter_add(&link->counters->bytes_received, (uint64_t)count);
-    if (count < 0 || !fits)
-        fail(link, fits ? FAILURE_CLOSED : FAILURE_BAD_REPLY);
+    if (!fits)
+        fail(link, FAILURE_BAD_REPLY);
+    else if (count < 0)
+        fail(link, stream_tls_problem(&link->stream) ? FAILURE_TLS : FAILURE_CLOSED);
+}
+
+static void become_open(struct link *link)
+{
+    link->state = LINK_OPEN;
+    counter_add(&link->counters->links_opened, 1);
+    mark_dirty(link);
+}
+
+/* Requests wait for the login's outcome, since a server that refused it would try each `set` as another. */
+static void finish_connecting(struct link *link)
+{
+    struct slice login = buffer_bytes(&link->pool->settings->pass.login);
+    int error = stream_error(&link->stream);
+    if (error != 0) {
+        fail(link, link_failure_of_errno(error));
+    } else if (login.length == 0) {
+        become_open(link);
+    } else if (stream_send(&link->stream, &login, 1) != (ssize_t)login.length) { /* a new socket has room */
+        fail(link, FAILURE_LOGIN);
+    } else {
+        link->state = LINK_LOGGING_IN;
+        stream_watch(&link->stream, EV_READ);
+    }
+}
+
+static void finish_logging_in(struct link *link)
+{
+    ssize_t count = stream_receive(&link->stream, &link->input, REPLY_LINE_MAX);
+    if (count < 0 || !slice_starts_with(LOGIN_ACCEPTED, buffer_bytes(&link->input))) {
+        fail(link, FAILURE_LOGIN);
+    } else if (slice_equals(LOGIN_ACCEPTED, buffer_bytes(&link->input))) {
+        buffer_free(&link->input);
+        become_open(link);
+    }
 }
 
 static void on_event(int socket, short events, void *context)
 {
     struct link *link = context;
     link->worker->now = clock_now();
-    if (link->state == LINK_CONNECTING) {
-        int error = socket_error(socket);
-        if (error != 0) {
-            fail(link, link_failure_of_errno(error));
-            return;
-        }
-        link->state = LINK_OPEN;
-        counter_add(&link->counters->links_opened, 1);
+    (void)socket;
+    if (link->state != LINK_OPEN) {
+        (link->state == LINK_CONNECTING ? finish_connecting : finish_logging_in)(link);
+        return;
     }
     if (events & EV_WRITE)
         mark_dirty(link);
@@ -139,14 +189,11 @@ static void on_event(int socket, short events, void *context)
 
 static void start_connecting(struct link *link)
 {
-    int socket = socket_connect(&link->server->endpoint);
-    if (socket < 0) {
+    link->pass_edition = link->pool->settings->pass.edition;
+    if (link_dial(&link->stream, link->pool, link->server, link->worker->base, on_event, link))
+        link->state = LINK_CONNECTING;
+    else
         fail(link, link_failure_of_errno(errno));
-        return;
-    }
-    link->state = LINK_CONNECTING;
-    stream_open(&link->stream, link->worker->base, socket, on_event, link);
-    stream_watch(&link->stream, EV_WRITE);
 }
 
 /* Adjacent gets, of any clients, become one multiget: the server parses one line and says END once. */
@@ -241,6 +288,14 @@ void links_preconnect(struct worker *worker, struct pool *pool)
             start_connecting(link_to(worker, pool, server));
 }
 
+static void renew(struct link *link)
+{
+    buffer_free(&link->output);
+    disconnect(link, false);
+    if (link->pool->settings->preconnect)
+        start_connecting(link);
+}
+
 void links_tidy(struct worker *worker)
 {
     for (struct link *link = LIST_FIRST(&worker->links), *next; link; link = next) {
@@ -249,6 +304,8 @@ void links_tidy(struct worker *worker)
             continue;
         if (link->server->departed || link->pool->stopped)
             link_free(link);
+        else if (link->state != LINK_CLOSED && link->pass_edition != link->pool->settings->pass.edition)
+            renew(link);
         else if (link->output.capacity > IDLE_OUTPUT_MAX && buffer_length(&link->output) == 0)
             buffer_free(&link->output);
     }

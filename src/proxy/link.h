@@ -17,7 +17,8 @@ struct link {
     uint64_t sent;   /* bytes, on this connection */
     size_t needed;   /* for the reply that has begun to arrive */
     uint32_t merged; /* keys in the get that ends the output, if more may join it; else 0 */
-    enum { LINK_CLOSED, LINK_CONNECTING, LINK_OPEN } state;
+    enum { LINK_CLOSED, LINK_CONNECTING, LINK_LOGGING_IN, LINK_OPEN } state;
+    uint32_t pass_edition; /* that it connected with */
     bool dirty, timer_set;
     bool awaits_end; /* of a retrieval whose last key has been answered */
     struct stream stream;
@@ -46,8 +47,12 @@ static inline struct slot *link_take_slot(struct link *link)
 
 void links_flush(struct worker *worker);
 void links_preconnect(struct worker *worker, struct pool *pool);
-/* Frees the idle links to servers that have left, and the large buffers of the others. */
+/* Frees the idle links to servers that have left, and the large buffers of the others.
+ * Closes those that were made with secrets that have since been read again. */
 void links_tidy(struct worker *worker);
 void links_free_all(struct worker *worker);
 
+/* Starts connecting a closed stream to the server, with TLS if the pool says so. On failure, errno is set. */
+MUST_CHECK bool link_dial(struct stream *stream, const struct pool *pool, const struct server *server,
+                          struct event_base *base, event_callback_fn callback, void *context);
 enum failure link_failure_of_errno(int error);

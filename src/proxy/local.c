@@ -1,10 +1,15 @@
 #include "proxy/local.h"
 
+#include "base/log.h"
 #include "protocol/login.h"
+#include "protocol/packet.h"
 #include "protocol/response.h"
 #include "proxy/broadcast.h"
 #include "proxy/queue.h"
 #include "proxy/stats.h"
+
+/* This bounds the answers that a stranger can have waiting, and its guesses on one connection. */
+enum { REQUESTS_BEFORE_LOGIN_MAX = 20 };
 
 void local_answer(struct slot *slot, struct slice text)
 {
@@ -47,6 +52,31 @@ static void stats(struct slot *slot, struct slice arguments)
     buffer_free(&text);
 }
 
+static void note_failed_login(struct client *client)
+{
+    struct endpoint peer = {.length = sizeof peer.local};
+    bool has_address =
+        getpeername(client->stream.socket, &peer.any, &peer.length) == 0 && peer.any.sa_family != AF_UNIX;
+    counter_add(&worker_counters(client->worker, client->pool)->failed_logins, 1);
+    /* The user's name stays out of it, since that is where passwords get typed by mistake. */
+    log_warning(POOL_FORMAT "a client at %s failed to log in", client->pool->settings->name,
+                has_address ? endpoint_address(&peer).host : "this host");
+}
+
+static struct slice log_in(struct client *client, const struct request *request)
+{
+    const struct accounts *accounts = &client->pool->settings->guard.accounts;
+    if (accounts->count == 0)
+        return LOGIN_UNWANTED;
+    if (request->form.binary && request->form.packet.operation == OPERATION_MECHANISMS)
+        return SLICE("");
+    client->reader.locked = !accounts_admit(accounts, request->key, request->value);
+    if (!client->reader.locked)
+        return LOGIN_ACCEPTED;
+    note_failed_login(client);
+    return LOGIN_REJECTED;
+}
+
 void local_serve(struct client *client, const struct request *request)
 {
     struct slot *slot = queue_add(client, &request->form, SLICE(""), 0);
@@ -67,7 +97,7 @@ void local_serve(struct client *client, const struct request *request)
         local_answer(slot, SLICE("MN\r\n"));
         break;
     case COMMAND_LOGIN:
-        local_answer(slot, LOGIN_UNWANTED);
+        local_answer(slot, log_in(client, request));
         break;
     case COMMAND_QUIT:
         local_answer(slot, SLICE(""));
@@ -77,6 +107,7 @@ void local_serve(struct client *client, const struct request *request)
         local_answer(slot, request->value);
         break;
     }
-    if (request->form.binary && request->form.packet.is_last)
+    if ((request->form.binary && request->form.packet.is_last) ||
+        (client->reader.locked && ++client->requests_before_login == REQUESTS_BEFORE_LOGIN_MAX))
         client_dismiss(client, client->reader.locked ? CLOSE_LOGIN : CLOSE_BAD_PACKET);
 }

@@ -36,7 +36,7 @@ void cache_restart(struct cache *cache)
     WAIT_UNTIL((wire = wire_try_open(cache->address)) || process_has_ended(cache->process));
     ck_assert_msg(wire, "memcached did not start");
     wire_send(wire, "version\r\n");
-    wire_line(wire);
+    wire_receive(wire); /* one that wants TLS hangs up instead */
     wire_close(wire);
 }
 
