@@ -2,6 +2,7 @@
 # make demo          three memcached servers and the proxy, on loopback
 # make test          unit and integration tests (ONLY=health picks programs by name)
 # make test-clients  pymemcache, pylibmc and PHP against the proxy
+# make test-monitoring  the metrics and alerts in promtool, and the status page in Chromium
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-thread   the tests under ThreadSanitizer
 # make fuzz          each parser under libFuzzer (FUZZ_SECONDS=600; ONLY=config picks one)
@@ -28,6 +29,7 @@ TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-
 CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached \
                    ruby ruby-dalli default-jdk-headless libspymemcached-java
 FUZZ_PACKAGES   := $(BUILD_PACKAGES) clang libclang-rt-dev
+WATCH_PACKAGES  := $(TEST_PACKAGES) prometheus chromium chromium-driver python3-selenium
 BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker python3
 LINT_PACKAGES   := $(TEST_PACKAGES) clang-format clang-tidy shellcheck flake8 mypy
 
@@ -101,7 +103,8 @@ test-unit: $(call tests_in,unit)
 test-integration: $(call tests_in,integration)
 run-tests: $(call tests_in,integration) $(call tests_in,unit) $(FUZZERS:%=$(BUILD)/tests/fuzz/%_replay)
 run-clients: $(call tests_in,clients)
-test-unit test-integration run-tests run-clients:
+run-monitoring: $(call tests_in,monitoring)
+test-unit test-integration run-tests run-clients run-monitoring:
 	@tests/scripts/run-tests.sh $^
 
 test:
@@ -111,6 +114,10 @@ test:
 test-clients:
 	$(call need,$(CLIENT_PACKAGES))
 	@$(MAKE) $(PARALLEL) -s run-clients
+
+test-monitoring:
+	$(call need,$(WATCH_PACKAGES))
+	@$(MAKE) $(PARALLEL) -s run-monitoring
 
 test-address: SANITIZERS := address,undefined
 test-thread: SANITIZERS := thread
@@ -191,6 +198,7 @@ format:
 include conf/packaging.mk
 
 .PHONY: all libraries fuzz demo clean bench bench-placement format lint lint-c lint-format lint-layers lint-scripts \
-        test test-unit test-integration test-clients test-address test-thread run-tests run-clients
+        test test-unit test-integration test-clients test-address test-thread run-tests run-clients \
+        test-monitoring run-monitoring
 .SECONDARY:
 -include $(shell find $(BUILD)/obj $(BUILD)/lint -name '*.d' 2>/dev/null)

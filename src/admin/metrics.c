@@ -31,7 +31,8 @@ static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
 
 /* clang-format off */
 const struct metric metrics[] = {
-    GAUGE("mcring_build_info", PROCESS(running), "Always 1.", BY("version", versions)),
+    GAUGE("mcring_build_info", PROCESS(running),
+          "Always 1, with the version as a label.", BY("version", versions)),
     GAUGE("mcring_ready", PROCESS(ready), "1 while /readyz succeeds."),
     GAUGE("mcring_start_time_seconds", PROCESS(started_at), "When the process started, in Unix time."),
     GAUGE("mcring_workers", PROCESS(workers), "Worker threads."),

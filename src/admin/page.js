@@ -2,7 +2,7 @@
 // Keys and names reach the document only as text nodes and through the DOM, never as markup.
 "use strict";
 
-const INTERVAL = 1000, PATIENCE = 5000, HISTORY = 60, HOT_KEYS_SHOWN = 6;
+const INTERVAL = 1000, PATIENCE = 5000, HISTORY = 60, HOT_KEYS_SHOWN = 5;
 const COLOURS = ["#4c7ef3", "#14a3a3", "#8b62e0", "#e08a1e", "#3f9f56", "#d65ca4", "#2b93cf", "#8a8f2a"];
 
 let latest = null, previous = null, ring = null, history = [], chosen = null, wake = () => {};
@@ -177,7 +177,6 @@ function arc(radius, from, to, server) {
              svg("title", {}, `${server.name}: ${server.state}, ${percent(server.metrics.share_ratio)}`));
 }
 
-// The thin ring shows where keys fall on the circle, and the thick one adds that up for each server.
 function drawRing(pool) {
   const byName = new Map(pool.servers.map(server => [server.name, server])), {owners} = ring;
   const arcs = [], shares = [];
@@ -199,6 +198,8 @@ function drawRing(pool) {
   }
   update($("arcs"), arcs);
   update($("shares"), shares);
+  $("legend").textContent = "Each server's share of the keys." +
+    (arcs.length ? " The outer ring shows where they lie on the hash circle." : "");
   $("up").textContent = `${pool.metrics.members_up} of ${pool.metrics.members}`;
 }
 

@@ -51,7 +51,7 @@ const struct flag flags[] = {
     {'a', "HOST", FLAG_OR_VARIABLE, {"stats-addr", OPTION(stats_host), AS_TEXT, "0.0.0.0",
      "The address of the stats port."}},
     {'i', "TIME", FLAG_OR_VARIABLE, {"stats-interval", OPTION(stats_interval), AS_MILLISECONDS(0), "30s",
-     "twemproxy's interval for gathering stats."}},
+     "Accepted for twemproxy's sake: stats are always current."}},
     {'D', NULL, FLAG_ONLY, {"describe-stats", OPTION(describe_stats), AS_BOOLEAN, NULL,
      "Describe the stats port's fields and exit."}},
 

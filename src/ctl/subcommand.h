@@ -7,7 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define COMMANDS(X) X(locate) X(plan) X(ring) X(compare) X(trace) X(detect)
+#define COMMANDS(X) \
+    X(locate)       \
+    X(plan) X(ring) X(compare) X(trace) X(detect) X(status) X(top) X(reload) X(drain) X(restore) X(check)
 
 struct subcommand_flag {
     const char *name;

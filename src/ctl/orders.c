@@ -1,0 +1,92 @@
+/* mcringctl reload, drain and restore: the commands that change the running daemon. */
+#include "ctl/console.h"
+#include "ctl/remote.h"
+
+#include <stdlib.h>
+
+static int reload(const struct arguments *arguments)
+{
+    bool as_json = arguments_text(arguments, "json");
+    json_t *outcome = remote_ask(arguments, "POST", "reload", NULL), *message;
+    bool reloaded = json_is_true(json_object_get(outcome, "reloaded"));
+    size_t i;
+    json_array_foreach (json_object_get(outcome, "messages"), i, message)
+        console_warn("%s", json_string_value(message));
+    if (!reloaded)
+        console_warn("the reload failed, and the running config stays");
+    if (as_json)
+        console_json(json_incref(outcome));
+    else if (reloaded)
+        puts("reloaded");
+    json_decref(outcome);
+    return reloaded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int order(const struct arguments *arguments, const char *if_changed, const char *if_not)
+{
+    bool as_json = arguments_text(arguments, "json");
+    json_t *outcome =
+        remote_ask(arguments, "POST", arguments->command->name,
+                   PARAMETERS("server", arguments->operands[0], "pool", arguments_text(arguments, "pool"),
+                              "force", arguments_text(arguments, "force") ? "true" : NULL));
+    if (as_json) {
+        console_json(outcome);
+        return EXIT_SUCCESS;
+    }
+    const json_t *server;
+    size_t i;
+    json_array_foreach (json_object_get(outcome, "servers"), i, server)
+        console_line("pool %s: server %s %s", remote_text(server, "pool"), remote_text(server, "name"),
+                     json_is_true(json_object_get(server, "changed")) ? if_changed : if_not);
+    json_decref(outcome);
+    return EXIT_SUCCESS;
+}
+
+static int drain(const struct arguments *arguments)
+{
+    return order(arguments, "is drained", "was already drained");
+}
+
+static int restore(const struct arguments *arguments)
+{
+    return order(arguments, "is restored, and will return after good probes", "was not drained");
+}
+
+const struct subcommand reload_command = {
+    .name = "reload",
+    .summary = "Have the daemon read its config again, and wait for the outcome.",
+    .usage = "[FLAG...]",
+    .flags = (const struct subcommand_flag[]){REMOTE_FLAG, {0}},
+    .run = reload,
+};
+
+const struct subcommand drain_command = {
+    .name = "drain",
+    .summary = "Take a server, by name or address, out of service until it is restored.",
+    .usage = "[FLAG...] SERVER",
+    .flags =
+        (const struct subcommand_flag[]){
+            REMOTE_FLAG,
+            {"pool", "NAME", "Only in this pool, rather than in all that have it.", 0},
+            {"force", NULL, "Even if no other server of the pool is up.", 0},
+            {0},
+        },
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = drain,
+};
+
+const struct subcommand restore_command = {
+    .name = "restore",
+    .summary = "Let a drained server return to service.",
+    .usage = "[FLAG...] SERVER",
+    .flags =
+        (const struct subcommand_flag[]){
+            REMOTE_FLAG,
+            {"pool", "NAME", "Only in this pool, rather than in all that have it.", 0},
+            {0},
+        },
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = restore,
+};

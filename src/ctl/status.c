@@ -1,0 +1,97 @@
+/* mcringctl status: the running daemon's pools and servers. The exit status says whether it is ready. */
+#include "ctl/amount.h"
+#include "ctl/console.h"
+#include "ctl/grid.h"
+#include "ctl/remote.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+static void add_note(struct grid *grid, const json_t *server)
+{
+    double suspect = remote_metric(server, "suspect_keys");
+    const char *flush = remote_text(server, "awaits_flush"), *sweep = remote_text(server, "awaits_sweep");
+    if (!remote_metric(server, "up"))
+        grid_add(grid, "for %s: %s%s%s",
+                 amount_time(json_number_value(json_object_get(server, "down_seconds"))).text,
+                 remote_text(server, "reason"), flush[0] ? "; awaits a flush, since " : "", flush);
+    else if (sweep[0])
+        grid_add(grid, "awaits a sweep, since %s", sweep);
+    else if (suspect > 0)
+        grid_add(grid, "%s keys to clean", amount_count(suspect).text);
+    else
+        grid_add(grid, "%s", "");
+}
+
+static void print_pool(const json_t *pool)
+{
+    putchar('\n');
+    console_line("pool %s on %s: %.0f of %.0f servers up, %.0f clients, %.0f keys in the trust table",
+                 remote_text(pool, "name"), remote_text(pool, "listen"), remote_metric(pool, "members_up"),
+                 remote_metric(pool, "members"), remote_metric(pool, "clients"),
+                 remote_metric(pool, "trust_table_keys"));
+    struct grid grid =
+        GRID("SERVER", "ADDRESS", "STATE", ">SHARE", ">REQUESTS", ">HITS", ">FAILED", ">EJECTIONS", "");
+    const json_t *server;
+    size_t i;
+    json_array_foreach (json_object_get(pool, "servers"), i, server) {
+        double hits = remote_metric(server, "hits");
+        grid_add(&grid, "%s", remote_text(server, "name"));
+        grid_add(&grid, "%s", remote_text(server, "address"));
+        grid_add(&grid, "%s", remote_text(server, "state"));
+        grid_add_percent(&grid, remote_metric(server, "share_ratio"));
+        grid_add(&grid, "%s", amount_count(remote_metric(server, "requests")).text);
+        grid_add_percent(&grid, hits / (hits + remote_metric(server, "misses")));
+        grid_add(&grid, "%s", amount_count(remote_metric(server, "failed_requests")).text);
+        grid_add(&grid, "%.0f", remote_metric(server, "ejections"));
+        add_note(&grid, server);
+    }
+    grid_print(&grid);
+}
+
+static void print_status(const json_t *status)
+{
+    double now = json_number_value(json_object_get(status, "time"));
+    console_line(
+        "mcring %s, pid %lld, up %s, %s of memory: %s%s", remote_text(status, "version"),
+        json_integer_value(json_object_get(status, "pid")),
+        amount_time(now - remote_metric(status, "start_time_seconds")).text,
+        amount_bytes(remote_metric(status, "resident_memory_bytes")).text,
+        remote_metric(status, "ready") ? "ready" : "not ready: ", remote_text(status, "not_ready_because"));
+    const json_t *each;
+    size_t i;
+    json_array_foreach (json_object_get(status, "reload_errors"), i, each)
+        console_line("the last reload failed: %s", json_string_value(each));
+    json_array_foreach (json_object_get(status, "pools"), i, each)
+        print_pool(each);
+}
+
+static int run(const struct arguments *arguments)
+{
+    json_t *status = remote_status(arguments);
+    bool ready = remote_metric(status, "ready");
+    if (arguments_text(arguments, "json")) {
+        json_dumpf(status, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(DBL_DIG));
+        putchar('\n');
+    } else if (!arguments_text(arguments, "quiet")) {
+        print_status(status);
+    } else if (!ready) {
+        console_warn("not ready: %s", remote_text(status, "not_ready_because"));
+    }
+    json_decref(status);
+    return ready ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct subcommand status_command = {
+    .name = "status",
+    .summary = "Show the running daemon's pools and servers. Fails unless it is ready.",
+    .usage = "[FLAG...]",
+    .flags =
+        (const struct subcommand_flag[]){
+            REMOTE_FLAG,
+            {"pool", "NAME", "Show only this pool.", 0},
+            {"quiet", NULL, "Print nothing if it is ready, as for a health check.", 'q'},
+            {0},
+        },
+    .run = run,
+};
