@@ -95,6 +95,11 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TEST_MAIN) $(BUILD)/libmcri
 	@mkdir -p $(@D)
 	$(call link,check)
 
+$(BUILD)/tests/unit/simulation_test: $(call objects,tests/unit/simulation_test.c $(wildcard tests/simulation/*.c)) \
+                                     $(TEST_MAIN) $(BUILD)/libmcring.a
+	@mkdir -p $(@D)
+	$(call link,check)
+
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(TEST_MAIN) $(SUPPORT) $(BUILD)/libmcring.a | $(PROGRAMS)
 	@mkdir -p $(@D)
 	$(call link,check libmemcached)

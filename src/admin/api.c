@@ -154,13 +154,17 @@ void api_write_location(struct buffer *out, struct pool *pool, struct slice key)
 {
     const struct placement *placement = pool->layout->placement;
     pool_lock(pool);
-    const struct server *target = trust_target(pool, key);
+    struct lineup targets = trust_targets(pool, key);
     pool_unlock(pool);
     write_open(out, NULL, '{');
     write_key(out, "key");
     write_quoted(out, key);
-    write_text(out, "home", layout_home(pool->layout, key)->name);
-    write_text(out, "target", target ? target->name : NULL);
+    write_text(out, "home", layout_first(pool->layout, key)->name);
+    write_text(out, "target", targets.count > 0 ? targets.servers[0]->name : NULL);
+    write_open(out, "replicas", '[');
+    for (uint32_t i = 0; i < targets.count; i++)
+        write_text(out, NULL, targets.servers[i]->name);
+    write_close(out, ']');
     write_open(out, "order", '[');
     placement_first(placement, key, list_member, &(struct order){out, pool->layout, 0});
     write_close(out, ']');
@@ -184,7 +188,7 @@ static void write_hottest(struct buffer *out, const char *name, struct pool *poo
         write_key(out, "key");
         write_quoted(out, key);
         write_count(out, "weight", keys[i].weight);
-        write_text(out, "home", layout_home(pool->layout, key)->name);
+        write_text(out, "home", layout_first(pool->layout, key)->name);
         write_close(out, '}');
     }
     write_close(out, ']');

@@ -3,7 +3,7 @@
 #include "admin/writer.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "fleet/health.h"
+#include "control/apply.h"
 
 #include <stdlib.h>
 
@@ -69,19 +69,17 @@ static struct selection select_servers(struct evhttp_request *request, const str
     return selection;
 }
 
-static void carry_out(struct evhttp_request *request, const struct selection *selection, bool drain)
+static void carry_out(struct evhttp_request *request, struct daemon *daemon,
+                      const struct selection *selection, bool drain)
 {
     struct buffer body = {0};
     write_open(&body, NULL, '{');
     write_open(&body, "servers", '[');
     for (const struct selected *each = selection->list; each < selection->list + selection->count; each++) {
         pool_lock(each->pool);
-        bool changes = each->server->health.drained != drain;
+        bool changes = (each->server->health.drained || each->server->withdrawn) != drain;
         pool_unlock(each->pool);
-        if (drain)
-            health_drain(each->pool, each->server, clock_now());
-        else
-            health_restore(each->pool, each->server);
+        apply_drain(daemon, each->pool, each->server, drain);
         write_open(&body, NULL, '{');
         write_text(&body, "pool", each->pool->settings->name);
         write_text(&body, "name", each->server->name);
@@ -103,7 +101,7 @@ void order_drain(struct evhttp_request *request, struct daemon *daemon)
                     POOL_FORMAT "no other server is up, so draining this one takes force",
                     selection.emptied->settings->name);
     else if (selection.count > 0)
-        carry_out(request, &selection, true);
+        carry_out(request, daemon, &selection, true);
     free(selection.list);
 }
 
@@ -111,6 +109,6 @@ void order_restore(struct evhttp_request *request, struct daemon *daemon)
 {
     struct selection selection = select_servers(request, &daemon->fleet);
     if (selection.count > 0)
-        carry_out(request, &selection, false);
+        carry_out(request, daemon, &selection, false);
     free(selection.list);
 }

@@ -13,7 +13,7 @@
 #define CONFIG_DEFAULT_PATH "/etc/mcring/mcring.yml"
 #define CONFIG_DEFAULT_LISTEN "127.0.0.1:11211"
 
-enum { CONFIG_POOLS_MAX = 1000 };
+enum { CONFIG_POOLS_MAX = 1000, REPLICAS_MAX = 5 };
 
 enum discovery {
     DISCOVERY_NONE,    /* one server */
@@ -24,6 +24,7 @@ enum discovery {
 struct server_config {
     struct placement_member member;
     enum discovery discovery;
+    const char *zone; /* NULL if it is in none */
 };
 
 /* Times are in milliseconds and sizes in bytes, unless noted. settings.c describes each field. */
@@ -61,6 +62,11 @@ struct pool_config {
     uint32_t trust_table_size; /* keys */
     uint32_t clean_rate;       /* keys per second */
     uint32_t max_ttl;          /* seconds; 0 sets no cap */
+
+    uint32_t replicas;
+    bool warm_up;
+    uint32_t warm_up_rate; /* keys per second; 0 sets no limit */
+    uint32_t warm_up_timeout;
 
     bool track_hot_keys;
 

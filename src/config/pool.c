@@ -200,6 +200,10 @@ static void reconcile(const struct reader *reader)
             reader->report, written->line,
             "stale_protection cannot be true with \"distribution: random\", where keys have no home");
     pool->stale_protection = false;
+    if (pool->replicas > 1 || pool->warm_up)
+        report_error(reader->report, pool_config_line(reader->source, pool->warm_up ? "warm_up" : "replicas"),
+                     "%s cannot be used with \"distribution: random\", where keys have no home",
+                     pool->warm_up ? "warm_up" : "replicas");
 }
 
 /* Alone, each of these would leave a pool in the clear that its owner believes to be protected. */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "control/discovery.h"
 #include "control/port.h"
+#include "fleet/handover.h"
 #include "fleet/membership.h"
 #include "proxy/listener.h"
 
@@ -38,10 +39,15 @@ static struct layout *build_layout(const struct pool_config *settings, const str
 {
     struct placement_verdict verdict = placement_check(&settings->placement, roll->members, roll->count);
     if (verdict.severity != PLACEMENT_ERROR)
-        return layout_create(&settings->placement, roll->members, roll->endpoints, roll->count);
+        return layout_create(settings, roll);
     buffer_format(messages, POOL_FORMAT "the servers that DNS names cannot be used: %s\n", settings->name,
                   verdict.message);
     return NULL;
+}
+
+static const struct layout *latest_layout(const struct pool *pool)
+{
+    return pool->next_layout ? pool->next_layout : pool->layout;
 }
 
 static bool is_drafted(const struct draft *drafts, uint32_t count, const void *pool_or_door)
@@ -75,7 +81,8 @@ static void match_running(const struct daemon *daemon, struct draft *drafts, uin
 static bool prepare(struct daemon *daemon, struct draft *draft, struct buffer *messages)
 {
     const struct pool_config *settings = draft->settings;
-    struct roll roll = discovery_roll(daemon->resolver, settings, draft->pool ? draft->pool->layout : NULL);
+    struct roll roll =
+        discovery_roll(daemon->resolver, settings, draft->pool ? latest_layout(draft->pool) : NULL);
     draft->layout = build_layout(settings, &roll, messages);
     roll_free(&roll);
     if (!draft->layout || draft->door)
@@ -180,24 +187,45 @@ bool apply_config(struct daemon *daemon, struct config *config, struct buffer *m
     return prepared;
 }
 
-void apply_answers(struct daemon *daemon)
+static void lay_out_again(struct daemon *daemon, struct pool *pool, bool even_if_unchanged)
 {
     struct buffer messages = {0};
+    struct roll roll = discovery_roll(daemon->resolver, pool->settings, latest_layout(pool));
+    bool changed = roll.count > 0 && (even_if_unchanged || !roll_matches(&roll, latest_layout(pool)));
+    struct layout *layout = changed ? build_layout(pool->settings, &roll, &messages) : NULL;
+    roll_free(&roll);
+    log_lines(LOG_LEVEL_ERROR, buffer_bytes(&messages));
+    buffer_free(&messages);
+    if (!layout)
+        return;
+    crew_pause(&daemon->crew);
+    membership_change(pool, pool->config, pool->settings, layout, clock_now());
+    crew_resume(&daemon->crew);
+    probes_update(&daemon->probes, daemon->base, &daemon->fleet);
+}
+
+void apply_answers(struct daemon *daemon)
+{
+    for (uint32_t i = 0; i < daemon->fleet.count; i++)
+        lay_out_again(daemon, daemon->fleet.pools[i], false);
+}
+
+void apply_drain(struct daemon *daemon, struct pool *pool, struct server *server, bool drained)
+{
+    if (drained ? membership_drain(pool, server, clock_now()) : membership_restore(pool, server))
+        lay_out_again(daemon, pool, true);
+}
+
+void apply_warm_ups(struct daemon *daemon)
+{
     for (uint32_t i = 0; i < daemon->fleet.count; i++) {
-        struct pool *pool = daemon->fleet.pools[i];
-        struct roll roll = discovery_roll(daemon->resolver, pool->settings, pool->layout);
-        bool changed = roll.count > 0 && !roll_matches(&roll, pool->layout);
-        struct layout *layout = changed ? build_layout(pool->settings, &roll, &messages) : NULL;
-        roll_free(&roll);
-        if (!layout)
+        if (!handover_is_due(daemon->fleet.pools[i], clock_now()))
             continue;
         crew_pause(&daemon->crew);
-        membership_change(pool, pool->config, pool->settings, layout, clock_now());
+        handover_advance(daemon->fleet.pools[i], clock_now());
         crew_resume(&daemon->crew);
         probes_update(&daemon->probes, daemon->base, &daemon->fleet);
     }
-    log_lines(LOG_LEVEL_ERROR, buffer_bytes(&messages));
-    buffer_free(&messages);
 }
 
 void apply_stop(struct daemon *daemon)

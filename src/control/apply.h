@@ -11,5 +11,9 @@ void apply_want_names(struct daemon *daemon, const struct config *config);
 MUST_CHECK bool apply_config(struct daemon *daemon, struct config *config, struct buffer *messages);
 /* Brings the running pools into line with DNS. */
 void apply_answers(struct daemon *daemon);
+/* Takes a server out for maintenance, or lets it back. With warm_up, its keys are handed over. */
+void apply_drain(struct daemon *daemon, struct pool *pool, struct server *server, bool drained);
+/* Starts and ends the warm-ups that are due. */
+void apply_warm_ups(struct daemon *daemon);
 /* Closes the listeners, and has the workers finish with their clients. */
 void apply_stop(struct daemon *daemon);

@@ -1,7 +1,8 @@
 #include "control/cleaner.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
+#include "control/purge.h"
+#include "control/visit.h"
 #include "fleet/upkeep.h"
 
 #include <stdlib.h>
@@ -11,63 +12,19 @@
 /* A shift keeps its connections, and then lets flushes and other pools have their turn. */
 #define SHIFT (250 * MILLISECOND)
 
-enum { BATCH = 128, CONNECTIONS_MAX = 32 };
-
-struct shift {
-    struct janitor *janitor;
-    struct pool *pool;
-    struct connection {
-        struct server *server;
-        struct direct direct;
-    } connections[CONNECTIONS_MAX];
-    size_t connection_count;
-};
-
-static void close_connections(struct shift *shift)
+static void confirm(void *pool, struct chore *chores, size_t count)
 {
-    while (shift->connection_count > 0) {
-        struct connection *connection = &shift->connections[--shift->connection_count];
-        direct_close(&connection->direct);
-        server_release(connection->server);
-    }
+    upkeep_confirm(pool, chores, count);
 }
 
-/* A connection that has failed stays failed for the shift, so a dead server is waited for only once. */
-static struct direct *connection_to(struct shift *shift, struct server *server)
-{
-    for (size_t i = 0; i < shift->connection_count; i++)
-        if (shift->connections[i].server == server)
-            return &shift->connections[i].direct;
-    if (shift->connection_count == CONNECTIONS_MAX)
-        close_connections(shift);
-    struct connection *connection = &shift->connections[shift->connection_count++];
-    connection->server = server_retain(server);
-    janitor_connect(shift->janitor, shift->pool, server, &connection->direct);
-    return &connection->direct;
-}
-
-/* The chores are all of one server. Returns how many were done. */
-static size_t clean_server(struct shift *shift, struct chore *chores, size_t count)
+/* The chores are all of one server. */
+static void clean_server(struct visit *visit, struct chore *chores, size_t count)
 {
     struct barrier barrier;
     server_raise_barrier(chores->server, &barrier);
-    struct direct *direct = connection_to(shift, chores->server);
-    if (direct->error[0] || !janitor_await_barrier(shift->janitor, chores->server, &barrier))
-        return 0;
-    upkeep_confirm(shift->pool, chores, count);
-    for (struct chore *chore = chores; chore < chores + count; chore++) {
-        struct request request;
-        request_begin_delete(&request, chore_key(chore));
-        if (chore->wanted)
-            direct_queue(direct, &request);
-    }
-    size_t done = 0;
-    for (struct chore *chore = chores; chore < chores + count; chore++) {
-        struct reply reply;
-        chore->done = chore->wanted && direct_reply(direct, &reply) && !reply_is_error(&reply);
-        done += chore->done;
-    }
-    return done;
+    struct direct *direct = visit_connection(visit, chores->server);
+    if (!direct->error[0] && janitor_await_barrier(visit->janitor, chores->server, &barrier))
+        purge(direct, chores, count, confirm, visit->pool);
 }
 
 static int by_server(const void *a, const void *b)
@@ -77,49 +34,50 @@ static int by_server(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static size_t clean_batch(struct shift *shift, struct chore *chores, size_t count)
+static void clean_batch(struct visit *visit, struct chore *chores, size_t count)
 {
-    size_t done = 0;
     qsort(chores, count, sizeof *chores, by_server);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && chores[end].server == chores[start].server)
             end++;
-        done += clean_server(shift, chores + start, end - start);
+        clean_server(visit, chores + start, end - start);
     }
-    upkeep_cleaned(shift->pool, chores, count);
-    return done;
+    upkeep_cleaned(visit->pool, chores, count);
 }
 
 static bool clean(struct janitor *janitor, struct pool *pool)
 {
-    struct shift shift;
-    struct chore chores[BATCH];
-    shift.janitor = janitor;
-    shift.pool = pool;
-    shift.connection_count = 0;
+    struct visit visit = {.janitor = janitor, .pool = pool};
+    struct chore chores[PURGE_BATCH];
     bool more = true;
     for (uint64_t end = clock_now() + SHIFT; more && clock_now() < end;) {
-        size_t count = upkeep_claim(pool, chores, BATCH, &more);
-        /* Even a batch with nothing to do rests, so that the workers can have the lock. */
-        if (count > 0 || more)
-            more &= janitor_pace(janitor, pool, MAX(clean_batch(&shift, chores, count), 1));
+        size_t count = upkeep_claim(pool, chores, PURGE_BATCH, &more);
+        if (count == 0 && !more)
+            break;
+        clean_batch(&visit, chores, count);
+        more &=
+            janitor_pace(janitor, pool, MAX(count, 1)); /* always, so that the workers can have the lock */
     }
-    close_connections(&shift);
+    visit_end(&visit);
     return more;
 }
 
-static void flush(struct janitor *janitor, struct pool *pool, struct server *server, uint64_t quiet_since)
+static void check_arrival(struct janitor *janitor, struct pool *pool, struct server *server,
+                          const struct arrival_check *check)
 {
     struct direct direct;
     struct reply reply;
     uint64_t items;
     if (janitor_connect(janitor, pool, server, &direct) && direct_stat(&direct, "curr_items", &items) &&
         items == 0) {
-        upkeep_flushed(pool, server, FLUSH_NEEDLESS, clock_now());
-    } else if (clock_now() >= quiet_since + QUIET_BEFORE_FLUSH) {
+        upkeep_arrived(pool, server, ARRIVAL_EMPTY, clock_now());
+    } else if (!check->owes_flush) {
+        upkeep_arrived(pool, server, ARRIVAL_USED, clock_now());
+    } else if (clock_now() >= check->quiet_since + QUIET_BEFORE_FLUSH) {
         direct_queue_command(&direct, COMMAND_FLUSH_ALL);
         if (direct_reply(&direct, &reply))
-            upkeep_flushed(pool, server, reply.code == REPLY_OK ? FLUSH_DONE : FLUSH_REFUSED, clock_now());
+            upkeep_arrived(pool, server, reply.code == REPLY_OK ? ARRIVAL_FLUSHED : ARRIVAL_FLUSH_REFUSED,
+                           clock_now());
     }
     direct_close(&direct);
 }
@@ -127,9 +85,9 @@ static void flush(struct janitor *janitor, struct pool *pool, struct server *ser
 bool cleaner_tend(struct janitor *janitor, struct pool *pool)
 {
     struct server *server;
-    uint64_t quiet_since;
-    for (uint32_t id = 0; (server = upkeep_next_flush(pool, &id, &quiet_since)); server_release(server))
-        flush(janitor, pool, server, quiet_since);
+    struct arrival_check check;
+    for (uint32_t id = 0; (server = upkeep_next_arrival(pool, &id, &check)); server_release(server))
+        check_arrival(janitor, pool, server, &check);
     bool more = clean(janitor, pool);
     if (!more)
         upkeep_tidy(pool);

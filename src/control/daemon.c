@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define WARM_UP_CHECK (50 * MILLISECOND)
 #define STOP_CHECK (5 * MILLISECOND)
 
 static void on_stop_check(int unused, short events, void *context)
@@ -84,6 +85,14 @@ static void on_heartbeat(int unused, short events, void *context)
     supervisor_alive(status);
 }
 
+static void on_warm_up_check(int unused, short events, void *context)
+{
+    struct daemon *daemon = context;
+    (void)unused, (void)events;
+    if (daemon->phase == DAEMON_RUNNING)
+        apply_warm_ups(daemon);
+}
+
 static const char *spool_directory(const struct options *options)
 {
     const char *temporary = getenv("TMPDIR");
@@ -104,6 +113,9 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
     daemon->heartbeat = event_new(daemon->base, -1, EV_PERSIST, on_heartbeat, daemon);
     daemon->stop_check = event_new(daemon->base, -1, EV_PERSIST, on_stop_check, daemon);
     event_add(daemon->heartbeat, &heartbeat);
+    struct timeval warm_up_check = clock_timeval(WARM_UP_CHECK);
+    daemon->warm_up_check = event_new(daemon->base, -1, EV_PERSIST, on_warm_up_check, daemon);
+    event_add(daemon->warm_up_check, &warm_up_check);
     reload_init(daemon);
 
     /* The other threads start with signals blocked, so that none interrupts them. */
@@ -113,7 +125,7 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
         sigaddset(&blocked, handled_signals[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &former);
     crew_start(&daemon->crew, options->threads, &daemon->fleet, options->max_buffer_memory);
-    janitor_start(&daemon->janitor, spool_directory(options));
+    janitor_start(&daemon->janitor, daemon->crew.workers[0], spool_directory(options));
     pthread_sigmask(SIG_SETMASK, &former, NULL);
 
     daemon->resolver = resolver_create(daemon->base, &options->nameserver, reload_on_dns_news, daemon);
@@ -147,6 +159,7 @@ void daemon_free(struct daemon *daemon)
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         event_free(daemon->signals[i]);
     event_free(daemon->heartbeat);
+    event_free(daemon->warm_up_check);
     event_free(daemon->stop_check);
     event_free(daemon->patience);
     supervisor_free();

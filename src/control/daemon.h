@@ -40,7 +40,7 @@ struct daemon {
     size_t waiter_count;
     struct event *patience;
 
-    struct event *heartbeat, *stop_check, *signals[7];
+    struct event *heartbeat, *warm_up_check, *stop_check, *signals[7];
     uint64_t pulse, stop_by;
     bool failed;
 };

@@ -94,6 +94,14 @@ void direct_close(struct direct *direct)
     buffer_free(&direct->output);
 }
 
+int direct_detach(struct direct *direct)
+{
+    int socket = direct->socket;
+    direct->socket = -1;
+    direct_close(direct);
+    return socket;
+}
+
 void direct_queue(struct direct *direct, const struct request *request)
 {
     char *out = buffer_reserve(&direct->output, REQUEST_LINE_MAX + request->value.length);

@@ -23,6 +23,8 @@ MUST_CHECK bool direct_open(struct direct *direct, const struct endpoint *endpoi
 /* Straight after that: starts TLS and logs in, if the pass calls for them. `host` is the server's. */
 MUST_CHECK bool direct_show_pass(struct direct *direct, const struct pass *pass, const char *host);
 void direct_close(struct direct *direct);
+/* Closes all but the socket, which it hands over. */
+int direct_detach(struct direct *direct);
 
 /* These only queue. What is queued is sent while a reply is awaited, so any amount may be. */
 void direct_queue(struct direct *direct, const struct request *request);

@@ -39,12 +39,14 @@ static struct endpoint endpoint_for(const struct search *search, const struct ad
     return chosen;
 }
 
-static void add(struct search *search, const struct placement_member *member, bool absolute)
+static void add(struct search *search, const struct placement_member *member, const char *zone, bool absolute)
 {
     struct roll *roll = &search->roll;
     roll->members = memory_resize(roll->members, roll->count + 1, sizeof *roll->members);
     roll->endpoints = memory_resize(roll->endpoints, roll->count + 1, sizeof *roll->endpoints);
+    roll->zones = memory_resize(roll->zones, roll->count + 1, sizeof *roll->zones);
     roll->members[roll->count] = *member;
+    roll->zones[roll->count] = zone;
     roll->endpoints[roll->count++] = endpoint_for(search, &member->address, absolute);
 }
 
@@ -76,7 +78,7 @@ static void add_discovered(struct search *search, const struct server_config *en
         if (!services)
             member.address.port = entry->member.address.port;
         if (!is_listed(search, &member.address, earlier))
-            add(search, &member, services);
+            add(search, &member, entry->zone, services);
     }
 }
 
@@ -86,7 +88,7 @@ struct roll discovery_roll(struct resolver *resolver, const struct pool_config *
     struct search search = {.resolver = resolver, .settings = settings, .present = present};
     for (uint32_t i = 0; i < settings->server_count; i++) {
         if (settings->servers[i].discovery == DISCOVERY_NONE)
-            add(&search, &settings->servers[i].member, false);
+            add(&search, &settings->servers[i].member, settings->servers[i].zone, false);
         else
             add_discovered(&search, &settings->servers[i]);
     }
@@ -106,4 +108,5 @@ void roll_free(struct roll *roll)
 {
     free(roll->members);
     free(roll->endpoints);
+    free(roll->zones);
 }

@@ -5,12 +5,6 @@
 #include "control/resolver.h"
 #include "fleet/layout.h"
 
-struct roll {
-    struct placement_member *members;
-    struct endpoint *endpoints; /* empty for a name that has not resolved */
-    uint32_t count;
-};
-
 /* `present` is the pool's layout, or NULL: a name with several addresses keeps the one that it has there.
  * The members' names point into the settings. */
 struct roll discovery_roll(struct resolver *resolver, const struct pool_config *settings,

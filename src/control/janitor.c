@@ -3,15 +3,22 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "control/cleaner.h"
+#include "control/presence.h"
 #include "control/sweeper.h"
+#include "control/warmer.h"
 
+#include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #define REST (50 * MILLISECOND)
 #define BARRIER_PATIENCE (200 * MILLISECOND)
+
+/* A listing may have to wait for the server to finish growing its hash table. */
+enum { LISTING_TIMEOUT_MS = 10000 };
 
 bool janitor_sleep(const struct janitor *janitor, uint64_t duration)
 {
@@ -49,6 +56,26 @@ bool janitor_connect(const struct janitor *janitor, struct pool *pool, const str
     return connected;
 }
 
+struct listing {
+    direct_visitor *visit;
+    void *context;
+};
+
+static bool visit_if_nameable(void *context, struct slice key)
+{
+    const struct listing *listing = context;
+    return (key.length > KEY_BASE64_MAX && !key_is_text(key)) || listing->visit(listing->context, key);
+}
+
+bool janitor_list_keys(struct direct *direct, direct_visitor *visit, void *context)
+{
+    int timeout = direct->timeout;
+    direct->timeout = MAX(timeout, LISTING_TIMEOUT_MS);
+    bool listed = direct_list_keys(direct, visit_if_nameable, &(struct listing){visit, context});
+    direct->timeout = timeout;
+    return listed;
+}
+
 static struct pool *take_pool(struct janitor *janitor, uint32_t index)
 {
     pthread_mutex_lock(&janitor->lock);
@@ -72,14 +99,33 @@ static void *run(void *context)
     return NULL;
 }
 
-void janitor_start(struct janitor *janitor, const char *spool_directory)
+static bool do_quick_work(struct janitor *janitor, struct pool *pool)
+{
+    presence_announce(janitor, pool);
+    return cleaner_tend(janitor, pool);
+}
+
+/* Sweeps come first, as a server with leftovers cannot be given keys. */
+static bool do_slow_work(struct janitor *janitor, struct pool *pool)
+{
+    sweeper_tend(janitor, pool);
+    warmer_tend(janitor, pool);
+    return false;
+}
+
+void janitor_start(struct janitor *janitor, struct worker *fencer, const char *spool_directory)
 {
     *janitor = (struct janitor){
+        .fencer = fencer,
         .spool_directory = spool_directory,
         .cancel = eventfd(0, EFD_CLOEXEC),
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .threads = {{.janitor = janitor, .tend = cleaner_tend}, {.janitor = janitor, .tend = sweeper_tend}},
+        .threads = {{.janitor = janitor, .tend = do_quick_work}, {.janitor = janitor, .tend = do_slow_work}},
     };
+    uint64_t identity[2];
+    INVARIANT(getentropy(identity, sizeof identity) == 0);
+    snprintf(janitor->identity, sizeof janitor->identity, "%016" PRIx64 "%016" PRIx64, identity[0],
+             identity[1]);
     for (size_t i = 0; i < COUNT_OF(janitor->threads); i++) {
         INVARIANT(pthread_create(&janitor->threads[i].thread, NULL, run, &janitor->threads[i]) == 0);
         pthread_setname_np(janitor->threads[i].thread, "janitor");

@@ -1,13 +1,16 @@
 /* The janitor does the work that has to wait on servers, on threads of its own, so that it never holds
- * up a request or an ejection. One thread cleans and flushes; the other sweeps, which can take long. */
+ * up a request or an ejection. One thread cleans and flushes; the other sweeps and copies,
+ * which can take long. */
 #pragma once
 
 #include "control/direct.h"
 #include "fleet/pool.h"
 
 struct janitor {
+    struct worker *fencer; /* keeps the fences of connections that the janitor gives up on */
     const char *spool_directory;
-    int cancel; /* readable once it is to stop */
+    char identity[33]; /* tells this process from other proxies */
+    int cancel;        /* readable once it is to stop */
     pthread_mutex_t lock;
     struct fleet fleet; /* its own copy, under the lock */
     struct janitor_thread {
@@ -18,7 +21,7 @@ struct janitor {
     } threads[2];
 };
 
-void janitor_start(struct janitor *janitor, const char *spool_directory);
+void janitor_start(struct janitor *janitor, struct worker *fencer, const char *spool_directory);
 void janitor_set_fleet(struct janitor *janitor, const struct fleet *fleet);
 void janitor_stop(struct janitor *janitor);
 
@@ -33,3 +36,5 @@ bool janitor_await_barrier(const struct janitor *janitor, const struct server *s
 /* Also returns false if the server cannot be reached. direct_close() must follow either way. */
 bool janitor_connect(const struct janitor *janitor, struct pool *pool, const struct server *server,
                      struct direct *direct);
+/* direct_list_keys(), patiently, and without the keys that no command can name. */
+bool janitor_list_keys(struct direct *direct, direct_visitor *visit, void *context);

@@ -45,13 +45,14 @@ static bool read_flush(const char *label, enum flush_reason *reason)
 static bool read_server(json_t *json, struct recollection *server)
 {
     const char *address, *endpoint, *label, *flush;
-    int departed, drained, sweep;
+    int departed, drained, absent, sweep;
     struct address literal;
-    if (json_unpack(json, "{ss ss ss sb sb ss sb}", "address", &address, "endpoint", &endpoint, "label",
-                    &label, "departed", &departed, "drained", &drained, "flush", &flush, "sweep",
-                    &sweep) != 0)
+    if (json_unpack(json, "{ss ss ss sb sb sb ss sb}", "address", &address, "endpoint", &endpoint, "label",
+                    &label, "departed", &departed, "drained", &drained, "absent", &absent, "flush", &flush,
+                    "sweep", &sweep) != 0)
         return false;
-    *server = (struct recollection){.departed = departed, .drained = drained, .sweep = sweep};
+    *server =
+        (struct recollection){.departed = departed, .drained = drained, .absent = absent, .sweep = sweep};
     return !address_parse(address, &server->address) && read_hash(label, &server->label_hash) &&
            read_flush(flush, &server->flush) &&
            (!*endpoint ||
@@ -139,9 +140,9 @@ static json_t *describe_server(const struct server *server)
 {
     struct recollection known = membership_recollection(server);
     struct address literal = endpoint_address(&known.endpoint);
-    return json_pack("{ss ss so sb sb ss sb}", "address", address_format(&known.address).text, "endpoint",
+    return json_pack("{ss ss so sb sb sb ss sb}", "address", address_format(&known.address).text, "endpoint",
                      address_format(&literal).text, "label", json_sprintf(HASH_FORMAT, known.label_hash),
-                     "departed", known.departed, "drained", known.drained, "flush",
+                     "departed", known.departed, "drained", known.drained, "absent", known.absent, "flush",
                      known.flush == FLUSH_NONE ? "no" : flush_reasons[known.flush].label, "sweep",
                      known.sweep);
 }

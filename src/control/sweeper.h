@@ -3,4 +3,4 @@
 
 #include "control/janitor.h"
 
-bool sweeper_tend(struct janitor *janitor, struct pool *pool);
+void sweeper_tend(struct janitor *janitor, struct pool *pool);

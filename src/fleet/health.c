@@ -10,6 +10,8 @@ static const char drained[] = "the operator drained it";
 void health_take_out(struct pool *pool, struct server *server, const char *reason, uint64_t now)
 {
     struct health *health = &server->health;
+    health->filling = false;
+    health->contents = CONTENTS_UNKNOWN;
     if (health->down)
         return;
     struct timeval wall;
@@ -65,34 +67,52 @@ void health_probe_failed(struct pool *pool, struct server *server, enum failure 
     server->health.probe_failures++;
     server->health.rise = 0;
     server->health.quiet_since = 0;
-    server->health.recovered = false;
+    server->health.recovered = server->health.filling = false;
+    server->health.contents = CONTENTS_UNKNOWN;
     judge(pool, server, failure, now);
     pool_unlock(pool);
 }
 
-/* Waiting spares the keys another move. That is worth nothing if they have nowhere else to be. */
-static bool has_stand_ins(const struct pool *pool)
+static bool has_other_up(const struct pool *pool)
 {
     const struct server *other;
-    for (uint32_t id = 0; pool->settings->auto_eject_hosts && (other = pool_next_server(pool, &id));)
+    for (uint32_t id = 0; (other = pool_next_server(pool, &id));)
         if (!other->health.down)
             return true;
     return false;
 }
 
-void health_try_return(struct pool *pool, struct server *server, uint64_t now)
+/* With one replica, only the keys that were written in its absence are anywhere else. */
+bool health_may_need_filling(const struct pool *pool, const struct server *server)
+{
+    return pool->settings->warm_up && server->health.contents != CONTENTS_USED && server->label_hash != 0 &&
+           !server->absent && (pool->layout->replicas > 1 || server->standing.marks > 0) &&
+           has_other_up(pool);
+}
+
+void health_bring_back(struct pool *pool, struct server *server, uint64_t now)
 {
     struct health *health = &server->health;
-    if (!health->recovered || server->standing.flush != FLUSH_NONE || !server_is_quiet(server))
-        return;
     log_notice(SERVER_FORMAT "is up again after %.1f s", SERVER_ARGUMENTS(pool, server),
                (double)(int64_t)(now - health->changed_at) / SECOND);
-    health->down = health->recovered = false;
+    health->down = health->recovered = health->filling = false;
     health->changed_at = now;
     server->traffic_failures = 0;
     server_publish(server);
     pool->needs_cleaning = true;
     pool_note_event(pool, server, NULL);
+}
+
+bool health_is_ready(const struct server *server)
+{
+    return server->health.recovered && !server->health.filling && server->standing.flush == FLUSH_NONE &&
+           server_is_quiet(server);
+}
+
+void health_try_return(struct pool *pool, struct server *server, uint64_t now)
+{
+    if (health_is_ready(server) && !health_may_need_filling(pool, server))
+        health_bring_back(pool, server, now);
 }
 
 void health_probe_succeeded(struct pool *pool, struct server *server, uint64_t now)
@@ -105,21 +125,27 @@ void health_probe_succeeded(struct pool *pool, struct server *server, uint64_t n
         health->rise++;
         if (health->quiet_since == 0 && server_is_quiet(server))
             health->quiet_since = now;
-        health->recovered =
-            health->rise >= pool->settings->probe_rise && (now >= health->retry_at || !has_stand_ins(pool));
+        /* Waiting spares the keys another move. That is worth nothing if they have nowhere else to be. */
+        bool waits = now < health->retry_at && pool->settings->auto_eject_hosts && has_other_up(pool);
+        health->recovered = health->filling || (health->rise >= pool->settings->probe_rise && !waits);
         health_try_return(pool, server, now);
     }
     pool_unlock(pool);
 }
 
-void health_drain(struct pool *pool, struct server *server, uint64_t now)
+void health_hold_drained(struct pool *pool, struct server *server, uint64_t now)
 {
-    pool_lock(pool);
     health_take_out(pool, server, drained, now);
     server->health.drained = true;
     server->health.recovered = false;
     server->health.reason = drained;
     pool->needs_saving = true;
+}
+
+void health_drain(struct pool *pool, struct server *server, uint64_t now)
+{
+    pool_lock(pool);
+    health_hold_drained(pool, server, now);
     pool_unlock(pool);
 }
 

@@ -22,5 +22,12 @@ void health_restore(struct pool *pool, struct server *server);
 
 /* Takes out a server that has not failed, so it need not wait to return. `reason` must last. */
 void health_take_out(struct pool *pool, struct server *server, const char *reason, uint64_t now);
-/* Brings a recovered server back, unless it owes a flush or has writes in flight. */
+void health_hold_drained(struct pool *pool, struct server *server, uint64_t now);
+
+/* Whether a server that is down has recovered, owes no flush, and has no write in flight. */
+bool health_is_ready(const struct server *server);
+/* Whether it is to be filled first, should it turn out to be empty. */
+bool health_may_need_filling(const struct pool *pool, const struct server *server);
+/* Brings a server back if it is ready and needs no filling. */
 void health_try_return(struct pool *pool, struct server *server, uint64_t now);
+void health_bring_back(struct pool *pool, struct server *server, uint64_t now);

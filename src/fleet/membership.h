@@ -9,7 +9,7 @@ struct recollection {
     struct address address;
     struct endpoint endpoint;
     uint64_t label_hash;
-    bool departed, drained;
+    bool departed, drained, absent;
     enum flush_reason flush;
     bool sweep;
 };
@@ -20,6 +20,11 @@ struct recollection membership_recollection(const struct server *server);
 void membership_recall(struct pool *pool, const struct recollection *recollection, uint64_t now);
 
 /* Gives the pool new settings and a new layout, which it takes over. Servers that stay keep their
- * health, counters and links. */
+ * health, counters and links. With warm_up, a layout that moves keys comes into force only later. */
 void membership_change(struct pool *pool, struct config *config, const struct pool_config *settings,
                        struct layout *layout, uint64_t now);
+
+/* The operator takes a server out, or lets it back. These two need no pause. They return true if the
+ * server's keys are to be handed over, which starts when the pool is next given a layout. */
+MUST_CHECK bool membership_drain(struct pool *pool, struct server *server, uint64_t now);
+MUST_CHECK bool membership_restore(struct pool *pool, struct server *server);

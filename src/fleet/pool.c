@@ -37,6 +37,8 @@ void pool_release(struct pool *pool)
     for (size_t i = 0; i < PAST_LAYOUTS_MAX; i++)
         layout_free(pool->past[i]);
     layout_free(pool->layout);
+    layout_free(pool->next_layout);
+    claims_free(&pool->claims);
     for (uint32_t id = 0; id < pool->roster_size; id++)
         server_release(pool->roster[id]);
     free(pool->roster);

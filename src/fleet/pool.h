@@ -7,6 +7,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "fleet/claim.h"
 #include "fleet/hot_keys.h"
 #include "fleet/layout.h"
 #include "fleet/table.h"
@@ -29,15 +30,29 @@ struct pool_event {
 struct pool_totals {
     uint64_t cleaned_keys, swept_keys, dropped_entries;
     uint64_t flushes[FLUSH_COUNT], sweeps[SWEEP_COUNT], sweep_failures, lapses[LAPSE_COUNT];
+    uint64_t warm_ups, cold_joins, copied_keys;
+};
+
+/* A warm-up: keys are copied to where they are about to live, while they are still served from where they
+ * were. handover.h has the rest. */
+struct handover {
+    bool active;
+    uint64_t run; /* goes up when the copying must start again */
+    uint64_t started_at;
+    uint64_t keys_total, keys_done;       /* of the sources, whether they move or not */
+    bool copied, spoiled;                 /* it is over; and the copies cannot be believed */
+    char trouble[SERVER_NAME_SIZE + 256]; /* why not everything was copied, or empty */
 };
 
 struct pool {
     struct layout *layout;
+    struct layout *next_layout; /* which a hand-over is preparing, or NULL */
     const struct pool_config *settings;
     struct config *config;  /* which owns the settings */
     struct server **roster; /* every server that it has or remembers, by id; there may be gaps */
     uint32_t roster_size;
-    bool stopped; /* it has left the config, or the process is ending */
+    bool fans_out; /* writes go to several servers: there are replicas, or a hand-over */
+    bool stopped;  /* it has left the config, or the process is ending */
     uint32_t lane_count;
     _Atomic uint32_t oldest_version; /* of its servers, as their probes tell */
     /* Called under the lock to put the servers' standing on disk. It may be NULL. */
@@ -46,8 +61,12 @@ struct pool {
 
     alignas(CACHE_LINE) pthread_mutex_t lock;
     struct table table;
-    size_t entries_to_visit; /* in the present pass of cleaning */
-    bool needs_cleaning;     /* something has happened that calls for another pass */
+    struct claims claims;
+    uint32_t flushes_running;
+    struct handover handover;
+    uint64_t announced_at, others_seen_at; /* for warm-ups, which only a proxy that is alone may do */
+    size_t entries_to_visit;               /* in the present pass of cleaning */
+    bool needs_cleaning;                   /* something has happened that calls for another pass */
     bool needs_saving;
     bool state_lost;      /* the state file was damaged, so the first layout's servers may hold anything */
     bool overflowing;     /* entries were dropped since the table was last empty */
@@ -88,6 +107,18 @@ void pool_add_counters(const struct pool *pool, struct pool_counters *total);
 
 /* For the control thread, once a server's version or the membership has changed. */
 void pool_review_versions(struct pool *pool);
+
+/* Whether the servers may be flushed and swept to keep the promise. */
+static inline bool pool_is_strict(const struct pool *pool)
+{
+    return pool->settings->stale_protection && pool->settings->exclusive_servers;
+}
+
+/* Whether a key may be on several servers, or move with its value. CAS tokens are then tagged. */
+static inline bool pool_copies(const struct pool *pool)
+{
+    return pool->fans_out || pool->settings->warm_up;
+}
 
 /* These need the lock. */
 void pool_note_lapse(struct pool *pool, enum lapse lapse);

@@ -2,6 +2,21 @@
 
 #include "base/memory.h"
 
+#include <xxhash.h>
+
+/* It follows from the endpoint, so that other proxies, and this one's next run, come to the same. */
+static uint16_t free_tag(const struct pool *pool, const struct endpoint *endpoint)
+{
+    uint16_t tag = (uint16_t)XXH3_64bits(&endpoint->local, endpoint->length);
+    for (uint32_t id = 0; endpoint->length > 0 && id < pool->roster_size; id++) {
+        if (pool->roster[id] && pool->roster[id]->cas_tag == tag) {
+            tag++;
+            id = UINT32_MAX; /* and look again */
+        }
+    }
+    return tag;
+}
+
 struct server *roster_add(struct pool *pool, const struct address *address, const struct endpoint *endpoint)
 {
     uint32_t id = 0;
@@ -10,9 +25,11 @@ struct server *roster_add(struct pool *pool, const struct address *address, cons
     INVARIANT(id <= UINT16_MAX);
     if (id == pool->roster_size)
         pool->roster = memory_resize(pool->roster, ++pool->roster_size, sizeof(struct server *));
-    pool->roster[id] = server_create(address, endpoint, pool->lane_count);
-    pool->roster[id]->id = (uint16_t)id;
-    return pool->roster[id];
+    pool->roster[id] = NULL;
+    struct server *server = server_create(address, endpoint, pool->lane_count);
+    server->id = (uint16_t)id;
+    server->cas_tag = free_tag(pool, endpoint);
+    return pool->roster[id] = server;
 }
 
 struct server *roster_find(const struct pool *pool, const struct address *address,

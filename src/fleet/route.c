@@ -1,77 +1,54 @@
 #include "fleet/route.h"
 
+#include "fleet/fan.h"
 #include "fleet/trust.h"
 
-/* A write at the target outdates whatever the home and the other holders have. */
-static void outdate_others(struct pool *pool, struct entry *entry, struct server *target)
+static bool was_tried(const struct tried *tried, const struct server *server)
 {
-    struct server *home = layout_home(pool->layout, entry_key(entry));
-    if (home != target)
-        trust_mark(pool, entry, home, MARK_SUSPECT);
-    for (size_t i = 0; i < entry->mark_count; i++)
-        if (entry->servers[i] != target->id && entry->marks[i] != MARK_SUSPECT)
-            trust_mark(pool, entry, pool->roster[entry->servers[i]], MARK_SUSPECT);
+    for (uint32_t i = 0; tried && i < tried->count; i++)
+        if (tried->ids[i] == server->id)
+            return true;
+    return false;
 }
 
-/* Whether the entry already says all that a write at the target would make true. */
-static bool is_recorded(const struct entry *entry, const struct route *route)
+/* A worker that has queued a scrub may use the key at once, as its link keeps order. */
+static bool is_believed(const struct pool *pool, const struct entry *entry, const struct server *server,
+                        struct slice key, uint32_t worker)
 {
-    enum mark mark = entry_mark(entry, route->server);
-    if (mark == MARK_SUSPECT || (mark == MARK_NONE && route->action == ROUTE_SCRUB_FIRST) ||
-        (mark == MARK_NONE && route->at_stand_in))
-        return false;
-    for (size_t i = 0; entry && i < entry->mark_count; i++)
-        if (entry->servers[i] != route->server->id && entry->marks[i] != MARK_SUSPECT)
-            return false;
-    return true;
+    enum mark status = trust_status(pool, entry, server, key);
+    return status < MARK_SUSPECT || (status == MARK_SCRUBBING && entry->scrubbers >> worker & 1);
 }
 
-static void record_write(struct pool *pool, struct entry *entry, struct slice key, struct route *route,
-                         uint32_t worker, uint64_t now)
-{
-    bool recorded = is_recorded(entry, route);
-    if (!recorded) {
-        if (entry && entry_mark(entry, route->server) == MARK_SCRUBBING)
-            route->action = ROUTE_SCRUB_FIRST; /* the new generation voids the scrub that is queued */
-        entry = trust_open(pool, key, 2, now);
-        trust_new_generation(pool, entry);
-        outdate_others(pool, entry, route->server);
-        trust_mark(pool, entry, route->server, route->action == ROUTE_SEND ? MARK_CURRENT : MARK_SCRUBBING);
-    }
-    if (route->action == ROUTE_SCRUB_FIRST) {
-        entry->scrubbers |= UINT64_C(1) << worker;
-        route->generation = entry->generation;
-    }
-    if (!recorded)
-        trust_settle(pool, entry, now);
-}
-
-static void protect(struct pool *pool, struct slice key, bool writes, struct route *route, uint32_t worker,
-                    uint64_t now)
-{
-    struct entry *entry = table_find(&pool->table, key);
-    enum mark status = trust_status(pool, entry, route->server, key);
-    /* A worker that has queued a scrub may use the key at once, as its link keeps order. */
-    bool believed = status == MARK_CURRENT || (status == MARK_SCRUBBING && entry->scrubbers >> worker & 1);
-    if (!believed && !writes)
-        route->action = ROUTE_MISS;
-    else if (!believed) /* behind a fence, an abandoned write could land after the scrub */
-        route->action = route->server->fences > 0 ? ROUTE_FAIL : ROUTE_SCRUB_FIRST;
-    if (writes && route->action != ROUTE_FAIL)
-        record_write(pool, entry, key, route, worker, now);
-}
-
-struct route route_with_care(struct pool *pool, struct slice key, bool writes, uint32_t worker, uint64_t now)
+struct route route_read(struct pool *pool, struct slice key, uint32_t worker, const struct tried *tried)
 {
     pool_lock(pool);
-    struct route route = {.server = trust_target(pool, key)};
-    route.at_stand_in = route.server != layout_home(pool->layout, key);
-    if (!route.server)
-        route.action = ROUTE_FAIL;
-    else if (pool->settings->stale_protection)
-        protect(pool, key, writes, &route, worker, now);
-    if (writes && route.action != ROUTE_FAIL) /* under the lock, so that no barrier misses it */
-        counter_add(&route.server->lanes[worker].writes_begun, 1);
+    struct lineup targets = trust_targets(pool, key);
+    const struct entry *entry = table_find(&pool->table, key);
+    struct route route = {.action = targets.count > 0 ? ROUTE_MISS : ROUTE_FAIL};
+    for (uint32_t i = 0; i < targets.count && !route.server; i++)
+        if (!was_tried(tried, targets.servers[i]) &&
+            is_believed(pool, entry, targets.servers[i], key, worker))
+            route = (struct route){.server = targets.servers[i]};
+    pool_unlock(pool);
+    route.at_stand_in = route.server && route.server != layout_first(pool->layout, key);
+    return route;
+}
+
+struct route route_write(struct pool *pool, struct slice key, uint32_t worker, uint64_t now)
+{
+    struct route route = {.action = ROUTE_FAIL};
+    pool_lock(pool);
+    struct lineup targets = trust_targets(pool, key);
+    struct server *target = targets.count > 0 ? targets.servers[0] : NULL;
+    /* Behind a fence, an abandoned write could land after the scrub. */
+    if (target &&
+        (target->fences == 0 || is_believed(pool, table_find(&pool->table, key), target, key, worker))) {
+        route = (struct route){.server = target, .at_stand_in = target != layout_first(pool->layout, key)};
+        if (pool->settings->stale_protection &&
+            trust_record_write(pool, key, &targets, worker, &route.generation, now))
+            route.action = ROUTE_SCRUB_FIRST;
+        route_begin_write(target, worker); /* under the lock, so that no barrier misses it */
+    }
     pool_unlock(pool);
     return route;
 }
@@ -79,25 +56,21 @@ struct route route_with_care(struct pool *pool, struct slice key, bool writes, u
 void route_scrubbed(struct pool *pool, struct slice key, struct server *server, uint64_t generation)
 {
     pool_lock(pool);
-    struct entry *entry = table_find(&pool->table, key);
-    if (entry && entry->generation == generation && !server->departed &&
-        entry_mark(entry, server) == MARK_SCRUBBING) {
-        entry_set_mark(entry, server, trust_owns(pool, server, key) ? MARK_NONE : MARK_CURRENT);
-        if (entry->mark_count == 0)
-            table_remove(&pool->table, entry);
-    }
+    trust_believe(pool, key, server, generation);
     pool_unlock(pool);
 }
 
 void route_distrust(struct pool *pool, struct slice key, struct server *server, uint64_t now)
 {
     pool_lock(pool);
-    if (pool->settings->stale_protection && !server->departed) {
-        struct entry *entry = trust_open(pool, key, 1, now);
-        trust_new_generation(pool, entry);
-        trust_mark(pool, entry, server, MARK_SUSPECT);
-        trust_settle(pool, entry, now);
-    }
+    trust_suspect(pool, key, server, now);
+    pool_unlock(pool);
+}
+
+void route_begin_flush(struct pool *pool)
+{
+    pool_lock(pool);
+    pool->flushes_running++;
     pool_unlock(pool);
 }
 
@@ -115,5 +88,14 @@ void route_flush_failed(struct pool *pool, struct server *server, uint64_t now)
 {
     pool_lock(pool);
     trust_demand_flush(pool, server, FLUSH_ORDERED, now);
+    pool_unlock(pool);
+}
+
+void route_end_flush(struct pool *pool, uint64_t now)
+{
+    pool_lock(pool);
+    pool->flushes_running--;
+    for (struct claim *claim = NULL; (claim = claims_next(&pool->claims, claim));)
+        fan_spoil(pool, claim, now);
     pool_unlock(pool);
 }

@@ -1,5 +1,4 @@
-/* Where a request goes. A key's home is the first server in its order, its target is the first one
- * that is up, and a target other than the home is a stand-in. Only workers call these. */
+/* Where a request goes, for the workers. trust.h says what homes, targets and stand-ins are. */
 #pragma once
 
 #include "fleet/pool.h"
@@ -7,7 +6,7 @@
 enum route_action {
     ROUTE_SEND,
     ROUTE_SCRUB_FIRST, /* send a delete of the key ahead of the request, on the same link */
-    ROUTE_MISS,        /* the target may hold an old value, so it is not asked */
+    ROUTE_MISS,        /* the targets may hold old values, so none is asked */
     ROUTE_FAIL,        /* no server can take it */
 };
 
@@ -18,25 +17,38 @@ struct route {
     uint64_t generation; /* for route_scrubbed() */
 };
 
-struct route route_with_care(struct pool *pool, struct slice key, bool writes, uint32_t worker, uint64_t now);
+/* The servers that a read has been to. */
+struct tried {
+    uint16_t count;
+    uint16_t ids[REPLICAS_MAX + 2];
+};
 
-/* A write that is routed to a server has begun, and route_end_write() must follow. */
-static inline struct route route_key(struct pool *pool, struct slice key, bool writes, uint32_t worker,
-                                     uint64_t now)
+/* The first target that is believed, and not yet tried. `tried` may be NULL. */
+struct route route_read(struct pool *pool, struct slice key, uint32_t worker, const struct tried *tried);
+struct route route_write(struct pool *pool, struct slice key, uint32_t worker, uint64_t now);
+
+static inline void route_begin_write(struct server *server, uint32_t worker)
 {
-    if (pool->layout->count == 0)
-        return (struct route){.action = ROUTE_FAIL};
-    struct server *home = layout_home(pool->layout, key);
-    if (home->attention != 0)
-        return route_with_care(pool, key, writes, worker, now);
-    if (writes)
-        counter_add(&home->lanes[worker].writes_begun, 1);
-    return (struct route){.server = home};
+    counter_add(&server->lanes[worker].writes_begun, 1);
 }
 
 static inline void route_end_write(struct server *server, uint32_t worker)
 {
     counter_add(&server->lanes[worker].writes_ended, 1);
+}
+
+/* For a read, or a write that goes to one server. Such a write has then begun, and must be ended. */
+static inline struct route route_key(struct pool *pool, struct slice key, bool writes, uint32_t worker,
+                                     uint64_t now)
+{
+    if (pool->layout->count == 0)
+        return (struct route){.action = ROUTE_FAIL};
+    struct server *home = layout_first(pool->layout, key);
+    if (home->attention != 0)
+        return writes ? route_write(pool, key, worker, now) : route_read(pool, key, worker, NULL);
+    if (writes)
+        route_begin_write(home, worker);
+    return (struct route){.server = home};
 }
 
 /* The server has acknowledged a scrub. */
@@ -46,7 +58,9 @@ void route_scrubbed(struct pool *pool, struct slice key, struct server *server, 
  * Call this after raising the fence, and before ending the write or telling the client. */
 void route_distrust(struct pool *pool, struct slice key, struct server *server, uint64_t now);
 
-/* Whether a client's flush_all may be sent to the server now. If not, the server owes it. */
+/* A client's flush_all begins, goes to each server that route_flush() allows, and ends before the client
+ * hears of it. A server that does not get it is out until it has had another. */
+void route_begin_flush(struct pool *pool);
 bool route_flush(struct pool *pool, struct server *server, uint64_t now);
-/* The flush_all got no reply, so the server is out until it has had another. */
 void route_flush_failed(struct pool *pool, struct server *server, uint64_t now);
+void route_end_flush(struct pool *pool, uint64_t now);

@@ -32,7 +32,8 @@ void server_release(struct server *server)
 void server_publish(struct server *server)
 {
     uint32_t attention = (server->health.down ? ATTENTION_DOWN : 0) |
-                         (server->standing.suspect_marks > 0 ? ATTENTION_SUSPECT : 0) |
+                         (server->standing.marks > server->standing.copy_marks ? ATTENTION_MARKED : 0) |
+                         (server->absent ? ATTENTION_ABSENT : 0) |
                          (server->standing.doubted_since > 0 ? ATTENTION_DOUBTED : 0);
     if (server->attention != attention) /* a store would take the line from every worker's cache */
         server->attention = attention;

@@ -12,8 +12,9 @@ enum { WORKERS_MAX = 64, SERVER_NAME_SIZE = ADDRESS_TEXT_SIZE };
 /* Reasons for a request to leave the fast path, and ask the trust table under the pool's lock. */
 enum attention {
     ATTENTION_DOWN = 1,
-    ATTENTION_SUSPECT = 2, /* the table distrusts it for some keys */
+    ATTENTION_MARKED = 2,  /* the table has more to say about some of its keys */
     ATTENTION_DOUBTED = 4, /* it may hold old values of keys that it lost and has regained */
+    ATTENTION_ABSENT = 8,
 };
 
 /* One worker's part of a server. Only that worker writes to it. */
@@ -26,9 +27,11 @@ struct server_lane {
 
 struct health {
     bool down;
-    bool drained;       /* down by the operator's wish */
-    bool recovered;     /* down, but the probes and the wait no longer hold it back */
-    const char *reason; /* why it is down */
+    bool drained;   /* down by the operator's wish */
+    bool recovered; /* down, but the probes and the wait no longer hold it back */
+    bool filling;   /* down for reads, but taking writes and copies, so as to return warm */
+    enum { CONTENTS_UNKNOWN, CONTENTS_EMPTY, CONTENTS_USED } contents; /* as it is about to return */
+    const char *reason;                                                /* why it is down */
     uint32_t probe_failures, rise;
     uint32_t flaps; /* each doubles the next wait */
     uint64_t changed_at, retry_at;
@@ -38,13 +41,15 @@ struct health {
 };
 
 struct standing {
-    uint32_t marks, suspect_marks; /* in the trust table */
-    enum flush_reason flush;       /* it stays out until it is flushed */
-    enum sweep_reason sweep;       /* it has leftovers: copies that the table does not know of */
-    uint64_t leftovers_added;      /* a sweep counts only if this did not change meanwhile */
-    uint64_t doubted_since;        /* the serial of the oldest layout that bears on its keys, or 0 */
-    bool sweep_refused;            /* the last sweep failed */
+    uint32_t marks, copy_marks, suspect_marks; /* in the trust table: all, and of two kinds */
+    enum flush_reason flush;                   /* it stays out until it is flushed */
+    enum sweep_reason sweep;                   /* it has leftovers: copies that the table does not know of */
+    uint64_t leftovers_added;                  /* a sweep counts only if this did not change meanwhile */
+    uint64_t doubted_since; /* the serial of the oldest layout that bears on its keys, or 0 */
+    bool sweep_refused;     /* the last sweep failed */
     uint64_t sweep_wait, sweep_retry_at;
+    uint64_t empty_as_of; /* the table's generation when it was last found empty */
+    bool inherits;        /* it has been given keys in a hand-over that has not ended */
     /* What losing the table would call for. These are set at once, and cleared at leisure. */
     bool flush_if_lost, sweep_if_lost;
 };
@@ -60,13 +65,16 @@ struct server {
     struct address address;
     struct endpoint endpoint;
     uint32_t lane_count;
+    uint16_t cas_tag;    /* no other server of the pool has the same */
     struct probe *probe; /* the control thread's */
 
     /* The pool's lock guards these. They change only while the workers are paused, or under that lock. */
     char name[SERVER_NAME_SIZE];
     uint16_t id;         /* its place in the pool's roster */
     bool departed;       /* no longer in the pool, but remembered in case it comes back */
-    uint64_t label_hash; /* of what placement calls it */
+    uint64_t label_hash; /* of what the pool's layout calls it, or 0 if it is only in the next */
+    bool withdrawn;      /* the operator wants it to hand its keys over */
+    bool absent;         /* and it has */
     struct health health;
     struct standing standing;
 

@@ -115,6 +115,7 @@ void entry_set_mark(struct entry *entry, struct server *server, enum mark mark)
         entry->marks[i] = entry->marks[entry->mark_count];
     }
     server->standing.marks += (mark != MARK_NONE) - (old != MARK_NONE);
+    server->standing.copy_marks += (mark == MARK_COPY) - (old == MARK_COPY);
     server->standing.suspect_marks += (mark >= MARK_SUSPECT) - (old >= MARK_SUSPECT);
     server_publish(server);
 }

@@ -2,15 +2,17 @@
  * The rules are in trust.c. The pool's lock guards the table. */
 #pragma once
 
+#include "config/config.h"
 #include "fleet/server.h"
 
 #include <sys/queue.h>
 
-enum { ENTRY_MARKS_MAX = 8 };
+enum { ENTRY_MARKS_MAX = 3 * REPLICAS_MAX }; /* homes, stand-ins and heirs */
 
 enum __attribute__((packed)) mark {
     MARK_NONE,
-    MARK_CURRENT,   /* it holds the latest value, or nothing */
+    MARK_COPY,      /* a stand-in that holds the latest value, or nothing */
+    MARK_CURRENT,   /* a home or an heir that does */
     MARK_SUSPECT,   /* it may hold an older value */
     MARK_SCRUBBING, /* suspect, but a delete is on its way there */
 };

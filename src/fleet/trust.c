@@ -1,47 +1,78 @@
 #include "fleet/trust.h"
 
-#include "base/log.h"
 #include "fleet/health.h"
+#include "fleet/overflow.h"
 
-/* How many of the oldest entries are considered for dropping, before the newest is. */
-enum { DROP_CANDIDATES = 8 };
-
-static bool takes_keys(void *context, uint32_t member)
+static bool takes_keys(const void *context, const struct server *server)
 {
     const struct pool *pool = context;
-    const struct health *health = &pool->layout->servers[member]->health;
-    return !health->down || (!pool->settings->auto_eject_hosts && !health->drained);
+    return !server->health.down || (!pool->settings->auto_eject_hosts && !server->health.drained);
 }
 
-struct server *trust_target(const struct pool *pool, struct slice key)
+struct lineup trust_targets(const struct pool *pool, struct slice key)
 {
-    uint32_t member = placement_first(pool->layout->placement, key, takes_keys, (void *)pool);
-    struct server *server = member == PLACEMENT_NONE ? NULL : pool->layout->servers[member];
-    return server && !server->health.down ? server : NULL;
+    struct lineup targets = layout_choose(pool->layout, key, takes_keys, pool);
+    uint32_t up = 0;
+    for (uint32_t i = 0; i < targets.count; i++)
+        if (!targets.servers[i]->health.down)
+            targets.servers[up++] = targets.servers[i];
+    targets.count = up;
+    return targets;
+}
+
+struct lineup trust_keepers(const struct pool *pool, struct slice key)
+{
+    struct lineup keepers = layout_choose(pool->layout, key, NULL, NULL);
+    if (pool->next_layout) {
+        struct lineup heirs = layout_choose(pool->next_layout, key, NULL, NULL);
+        for (uint32_t i = 0; i < heirs.count; i++)
+            lineup_add(&keepers, heirs.servers[i]);
+    }
+    return keepers;
+}
+
+void trust_add_heirs(const struct pool *pool, struct slice key, struct lineup *targets)
+{
+    if (!pool->handover.active)
+        return;
+    struct lineup heirs =
+        layout_choose(pool->next_layout ? pool->next_layout : pool->layout, key, NULL, NULL);
+    for (uint32_t i = 0; i < heirs.count; i++)
+        if (!heirs.servers[i]->health.down || heirs.servers[i]->health.filling)
+            lineup_add(targets, heirs.servers[i]);
+}
+
+/* By address, since a past layout may name the server at an earlier endpoint. */
+static bool was_home(const struct layout *layout, const struct server *server, struct slice key)
+{
+    struct lineup homes = layout_choose(layout, key, NULL, NULL);
+    for (uint32_t i = 0; i < homes.count; i++)
+        if (homes.servers[i] == server || address_equals(&homes.servers[i]->address, &server->address))
+            return true;
+    return false;
 }
 
 bool trust_owns(const struct pool *pool, const struct server *server, struct slice key)
 {
-    if (layout_home(pool->layout, key) != server)
-        return false;
-    uint64_t serial = server->standing.doubted_since;
-    for (; serial > 0 && serial < pool->layout->serial; serial++) {
+    for (uint64_t serial = server->standing.doubted_since; serial > 0 && serial < pool->layout->serial;
+         serial++) {
         const struct layout *past = pool->past[serial % PAST_LAYOUTS_MAX];
-        if (!past || past->serial != serial ||
-            !address_equals(&layout_home(past, key)->address, &server->address))
+        if (!past || past->serial != serial || !was_home(past, server, key))
             return false;
     }
-    return true;
+    return was_home(pool->layout, server, key);
+}
+
+static bool is_trusted_by_default(const struct pool *pool, const struct server *server, struct slice key)
+{
+    return server->standing.sweep == SWEEP_NONE || trust_owns(pool, server, key);
 }
 
 enum mark trust_status(const struct pool *pool, const struct entry *entry, const struct server *server,
                        struct slice key)
 {
     enum mark mark = entry_mark(entry, server);
-    if (mark != MARK_NONE)
-        return mark;
-    return server->standing.sweep == SWEEP_NONE || trust_owns(pool, server, key) ? MARK_CURRENT
-                                                                                 : MARK_SUSPECT;
+    return mark != MARK_NONE ? mark : is_trusted_by_default(pool, server, key) ? MARK_CURRENT : MARK_SUSPECT;
 }
 
 void trust_demand_flush(struct pool *pool, struct server *server, enum flush_reason reason, uint64_t now)
@@ -62,87 +93,152 @@ void trust_demand_sweep(struct pool *pool, struct server *server, enum sweep_rea
     }
 }
 
-/* Drops an entry whose marks still matter, and makes up for each by a mark on the whole server. */
-static void drop(struct pool *pool, struct entry *entry, uint64_t now)
+static void set_mark(struct pool *pool, struct entry *entry, struct server *server, enum mark mark)
 {
-    struct slice key = entry_key(entry);
-    bool exclusive = pool->settings->exclusive_servers;
-    while (entry->mark_count > 0) {
-        struct server *server = pool->roster[entry->servers[0]];
-        bool harmless = entry->marks[0] == MARK_CURRENT && layout_home(pool->layout, key) == server;
-        if (exclusive && !harmless && trust_owns(pool, server, key))
-            trust_demand_flush(pool, server, FLUSH_OVERFLOW, now);
-        else if (exclusive && !harmless)
-            trust_demand_sweep(pool, server, SWEEP_OVERFLOW);
-        entry_set_mark(entry, server, MARK_NONE);
+    if (entry_mark(entry, server) == MARK_NONE) {
+        struct standing *standing = &server->standing;
+        bool *if_lost = was_home(pool->layout, server, entry_key(entry)) ? &standing->flush_if_lost
+                                                                         : &standing->sweep_if_lost;
+        pool->needs_saving |= !*if_lost;
+        *if_lost = true;
     }
-    table_remove(&pool->table, entry);
-    pool->totals.dropped_entries++;
-    if (!pool->overflowing && !exclusive)
-        pool_note_lapse(pool, LAPSE_OVERFLOW);
-    else if (!pool->overflowing)
-        log_warning(POOL_FORMAT "the trust table is full, so servers will be flushed before they return",
-                    pool->settings->name);
-    pool->overflowing = true;
-}
-
-/* Whether dropping the entry would take a server out of service. */
-static bool is_precious(const struct pool *pool, const struct entry *entry)
-{
-    for (size_t i = 0; i < entry->mark_count; i++) {
-        const struct server *server = pool->roster[entry->servers[i]];
-        if (entry->marks[i] != MARK_CURRENT && !server->health.down &&
-            trust_owns(pool, server, entry_key(entry)))
-            return true;
-    }
-    return false;
-}
-
-struct entry *trust_open(struct pool *pool, struct slice key, size_t marks, uint64_t now)
-{
-    struct entry *entry = table_find(&pool->table, key);
-    if (entry && entry->mark_count + marks <= ENTRY_MARKS_MAX)
-        return entry;
-    if (entry)
-        drop(pool, entry, now);
-    if (pool->table.count == 0)
-        pool->overflowing = false;
-    return table_add(&pool->table, key, pool->settings->trust_table_size);
-}
-
-void trust_mark(struct pool *pool, struct entry *entry, struct server *server, enum mark mark)
-{
     entry_set_mark(entry, server, mark);
-    bool at_home = layout_home(pool->layout, entry_key(entry)) == server;
-    bool *if_lost = at_home ? &server->standing.flush_if_lost : &server->standing.sweep_if_lost;
-    pool->needs_saving |= !*if_lost;
-    *if_lost = true;
     pool->needs_cleaning |= mark == MARK_SUSPECT && !server->health.down;
 }
 
-void trust_new_generation(struct pool *pool, struct entry *entry)
+/* Voids the deletes that are on their way for this entry. */
+static void new_generation(struct pool *pool, struct entry *entry)
 {
     entry->generation = ++pool->table.generations;
     entry->scrubbers = 0;
     for (size_t i = 0; i < entry->mark_count; i++)
         if (entry->marks[i] == MARK_SCRUBBING)
-            trust_mark(pool, entry, pool->roster[entry->servers[i]], MARK_SUSPECT);
+            set_mark(pool, entry, pool->roster[entry->servers[i]], MARK_SUSPECT);
 }
 
-void trust_settle(struct pool *pool, struct entry *entry, uint64_t now)
+/* The marks that a write calls for, where they differ from those that the entry has. */
+struct changes {
+    uint32_t count;
+    struct server *servers[2 * ENTRY_MARKS_MAX];
+    enum mark marks[2 * ENTRY_MARKS_MAX];
+    bool any;
+};
+
+static void want(struct changes *changes, const struct entry *entry, struct server *server, enum mark mark)
 {
-    if (entry->mark_count == 0) {
-        table_remove(&pool->table, entry);
-        return;
+    changes->servers[changes->count] = server;
+    changes->marks[changes->count] = mark;
+    changes->count += mark != MARK_NONE;
+    changes->any |= entry_mark(entry, server) != mark;
+}
+
+static void want_for_write(struct changes *changes, const struct pool *pool, const struct entry *entry,
+                           struct slice key, const struct lineup *targets)
+{
+    struct lineup keepers = trust_keepers(pool, key);
+    bool guards_a_copy = pool->layout->replicas == 1 && !lineup_has(&keepers, targets->servers[0]);
+    for (uint32_t i = 0; i < targets->count; i++) {
+        struct server *target = targets->servers[i];
+        enum mark mark = entry_mark(entry, target);
+        if (trust_status(pool, entry, target, key) >= MARK_SUSPECT)
+            mark = MARK_SCRUBBING;
+        else if (mark == MARK_NONE)
+            mark = !lineup_has(&keepers, target) ? MARK_COPY : guards_a_copy ? MARK_CURRENT : MARK_NONE;
+        want(changes, entry, target, mark);
     }
-    if (pool->table.count <= pool->settings->trust_table_size)
-        return;
-    for (int i = 0; i < DROP_CANDIDATES; i++) {
-        struct entry *oldest = table_rotate(&pool->table);
-        if (!is_precious(pool, oldest)) {
-            entry = oldest;
+    for (uint32_t i = 0; i < keepers.count; i++)
+        if (!lineup_has(targets, keepers.servers[i]))
+            want(changes, entry, keepers.servers[i], MARK_SUSPECT);
+    for (size_t i = 0; entry && i < entry->mark_count; i++) {
+        struct server *other = pool->roster[entry->servers[i]];
+        if (!lineup_has(targets, other) && !lineup_has(&keepers, other))
+            want(changes, entry, other, MARK_SUSPECT);
+    }
+}
+
+uint32_t trust_record_write(struct pool *pool, struct slice key, const struct lineup *targets,
+                            uint32_t worker, uint64_t *generation, uint64_t now)
+{
+    struct entry *entry = table_find(&pool->table, key);
+    struct changes changes;
+    for (;;) {
+        changes.count = changes.any = 0;
+        want_for_write(&changes, pool, entry, key, targets);
+        if (changes.count <= ENTRY_MARKS_MAX)
             break;
+        overflow_drop(pool, entry, now);
+        entry = NULL;
+    }
+    if (changes.any) {
+        entry = entry ? entry : overflow_add(pool, key);
+        new_generation(pool, entry);
+        for (uint32_t i = 0; i < changes.count; i++)
+            set_mark(pool, entry, changes.servers[i], changes.marks[i]);
+    }
+    uint32_t scrubs = 0;
+    for (uint32_t i = 0; entry && !(entry->scrubbers >> worker & 1) && i < targets->count; i++)
+        scrubs |= (uint32_t)(entry_mark(entry, targets->servers[i]) == MARK_SCRUBBING) << i;
+    if (scrubs != 0) {
+        entry->scrubbers |= UINT64_C(1) << worker;
+        *generation = entry->generation;
+    }
+    if (changes.any)
+        overflow_trim(pool, entry, now);
+    return scrubs;
+}
+
+void trust_suspect(struct pool *pool, struct slice key, struct server *server, uint64_t now)
+{
+    if (!pool->settings->stale_protection || server->departed)
+        return;
+    struct entry *entry = table_find(&pool->table, key);
+    if (entry && entry->mark_count == ENTRY_MARKS_MAX && entry_mark(entry, server) == MARK_NONE) {
+        overflow_drop(pool, entry, now);
+        entry = NULL;
+    }
+    entry = entry ? entry : overflow_add(pool, key);
+    new_generation(pool, entry);
+    set_mark(pool, entry, server, MARK_SUSPECT);
+    overflow_trim(pool, entry, now);
+}
+
+static void remove_needless_marks(const struct pool *pool, struct entry *entry)
+{
+    for (size_t i = 0; i < entry->mark_count; i++)
+        if (entry->marks[i] == MARK_COPY || entry->marks[i] == MARK_SCRUBBING)
+            return;
+    for (size_t i = entry->mark_count; i-- > 0;) {
+        struct server *server = pool->roster[entry->servers[i]];
+        if (entry->marks[i] == MARK_CURRENT && is_trusted_by_default(pool, server, entry_key(entry)))
+            entry_set_mark(entry, server, MARK_NONE);
+    }
+}
+
+void trust_believe(struct pool *pool, struct slice key, struct server *server, uint64_t generation)
+{
+    struct entry *entry = table_find(&pool->table, key);
+    if (!entry || entry->generation != generation || server->departed ||
+        entry_mark(entry, server) < MARK_SUSPECT)
+        return;
+    struct lineup keepers = trust_keepers(pool, key);
+    entry_set_mark(entry, server, lineup_has(&keepers, server) ? MARK_CURRENT : MARK_COPY);
+    remove_needless_marks(pool, entry);
+    if (entry->mark_count == 0)
+        table_remove(&pool->table, entry);
+}
+
+void trust_retire_copies(struct pool *pool, struct entry *entry)
+{
+    struct slice key = entry_key(entry);
+    struct lineup targets = trust_targets(pool, key);
+    trust_add_heirs(pool, key, &targets);
+    for (size_t i = 0; i < entry->mark_count; i++) {
+        struct server *server = pool->roster[entry->servers[i]];
+        if ((entry->marks[i] == MARK_COPY || entry->marks[i] == MARK_SCRUBBING) &&
+            !lineup_has(&targets, server)) {
+            new_generation(pool, entry);
+            entry_set_mark(entry, server, MARK_SUSPECT);
         }
     }
-    drop(pool, entry, now);
+    remove_needless_marks(pool, entry);
 }

@@ -13,23 +13,6 @@
 /* Bounds how long a claim holds the lock. */
 enum { ENTRIES_PER_CLAIM = 256 };
 
-/* Once the home is back, its stand-ins' copies are of no more use, and must not outlast its mark. */
-static void retire_copies(struct pool *pool, struct entry *entry)
-{
-    struct slice key = entry_key(entry);
-    struct server *home = layout_home(pool->layout, key);
-    if (home->health.down)
-        return;
-    for (size_t i = 0; i < entry->mark_count; i++) {
-        if (entry->servers[i] != home->id && entry->marks[i] != MARK_SUSPECT) {
-            trust_new_generation(pool, entry);
-            entry_set_mark(entry, pool->roster[entry->servers[i]], MARK_SUSPECT);
-        }
-    }
-    if (entry_mark(entry, home) == MARK_CURRENT && trust_owns(pool, home, key))
-        entry_set_mark(entry, home, MARK_NONE);
-}
-
 static size_t claim_entry(struct pool *pool, const struct entry *entry, struct chore *chores)
 {
     size_t count = 0;
@@ -61,7 +44,11 @@ size_t upkeep_claim(struct pool *pool, struct chore *chores, size_t limit, bool 
             break;
         pool->entries_to_visit--;
         struct entry *entry = table_rotate(&pool->table);
-        retire_copies(pool, entry);
+        if (claims_has(&pool->claims, entry_key(entry))) { /* it may have writes yet to send */
+            pool->needs_cleaning = true;
+            continue;
+        }
+        trust_retire_copies(pool, entry);
         count += claim_entry(pool, entry, chores + count);
         if (entry->mark_count == 0)
             table_remove(&pool->table, entry);
@@ -104,16 +91,20 @@ void upkeep_cleaned(struct pool *pool, struct chore *chores, size_t count)
     pool_unlock(pool);
 }
 
-struct server *upkeep_next_flush(struct pool *pool, uint32_t *id, uint64_t *quiet_since)
+struct server *upkeep_next_arrival(struct pool *pool, uint32_t *id, struct arrival_check *check)
 {
     struct server *server;
     pool_lock(pool);
-    while ((server = pool_next_server(pool, id)))
-        if (server->standing.flush != FLUSH_NONE && server->health.recovered &&
-            server->health.quiet_since > 0)
+    while ((server = pool_next_server(pool, id))) {
+        const struct health *health = &server->health;
+        *check = (struct arrival_check){server->standing.flush != FLUSH_NONE, health->quiet_since};
+        if (health->recovered && health->quiet_since > 0 && (!check->owes_flush || server_is_quiet(server)) &&
+            (check->owes_flush ||
+             (health->contents == CONTENTS_UNKNOWN && health_may_need_filling(pool, server))))
             break;
+    }
     if (server)
-        *quiet_since = server_retain(server)->health.quiet_since;
+        server_retain(server);
     pool_unlock(pool);
     return server;
 }
@@ -128,27 +119,38 @@ static void clear_leftovers(struct pool *pool, struct server *server)
     pool->needs_saving = pool->needs_cleaning = true;
 }
 
-/* Nothing has been sent to the server since the flush, so whatever made it owe one meanwhile is met too. */
-void upkeep_flushed(struct pool *pool, struct server *server, enum flush_outcome outcome, uint64_t now)
+static void note_flush(struct pool *pool, struct server *server, enum arrival_outcome outcome)
 {
-    pool_lock(pool);
     enum flush_reason reason = server->standing.flush;
-    if (reason != FLUSH_NONE && !server->departed) {
-        if (outcome == FLUSH_DONE) {
-            pool->totals.flushes[reason]++;
-            log_notice(SERVER_FORMAT "was flushed: %s", SERVER_ARGUMENTS(pool, server),
-                       flush_reasons[reason].words);
-        } else if (outcome == FLUSH_NEEDLESS) {
-            log_notice(SERVER_FORMAT "is empty, and needs no flush", SERVER_ARGUMENTS(pool, server));
-        } else {
-            log_warning(SERVER_FORMAT "refused the flush that it owes: %s", SERVER_ARGUMENTS(pool, server),
-                        flush_reasons[reason].words);
-            pool_note_lapse(pool, LAPSE_FLUSH_REFUSED);
-        }
-        if (outcome != FLUSH_REFUSED)
+    if (outcome == ARRIVAL_FLUSHED) {
+        pool->totals.flushes[reason]++;
+        log_notice(SERVER_FORMAT "was flushed: %s", SERVER_ARGUMENTS(pool, server),
+                   flush_reasons[reason].words);
+    } else if (outcome == ARRIVAL_EMPTY) {
+        log_notice(SERVER_FORMAT "is empty, and needs no flush", SERVER_ARGUMENTS(pool, server));
+    } else {
+        log_warning(SERVER_FORMAT "refused the flush that it owes: %s", SERVER_ARGUMENTS(pool, server),
+                    flush_reasons[reason].words);
+        pool_note_lapse(pool, LAPSE_FLUSH_REFUSED);
+    }
+    server->standing.flush = FLUSH_NONE;
+    pool->needs_saving = true;
+}
+
+/* Nothing has been sent to the server since it was seen to be empty, so whatever made it owe a flush
+ * meanwhile is met too. */
+void upkeep_arrived(struct pool *pool, struct server *server, enum arrival_outcome outcome, uint64_t now)
+{
+    bool empty = outcome == ARRIVAL_EMPTY || outcome == ARRIVAL_FLUSHED;
+    pool_lock(pool);
+    if (server->health.down && !server->health.filling && !server->departed) {
+        if (server->standing.flush != FLUSH_NONE && outcome != ARRIVAL_USED)
+            note_flush(pool, server, outcome);
+        if (empty) {
             clear_leftovers(pool, server);
-        server->standing.flush = FLUSH_NONE;
-        pool->needs_saving = true;
+            server->standing.empty_as_of = pool->table.generations;
+        }
+        server->health.contents = empty ? CONTENTS_EMPTY : CONTENTS_USED;
         health_try_return(pool, server, now);
     }
     pool_unlock(pool);
@@ -189,9 +191,9 @@ bool upkeep_sweep_holds(struct pool *pool, const struct sweep *sweep)
 bool upkeep_is_leftover(struct pool *pool, const struct sweep *sweep, struct slice key)
 {
     pool_lock(pool);
-    bool leftover = holds(sweep) &&
-                    entry_mark(table_find(&pool->table, key), sweep->server) != MARK_CURRENT &&
-                    !trust_owns(pool, sweep->server, key);
+    enum mark mark = entry_mark(table_find(&pool->table, key), sweep->server);
+    bool leftover =
+        holds(sweep) && mark != MARK_CURRENT && mark != MARK_COPY && !trust_owns(pool, sweep->server, key);
     pool_unlock(pool);
     return leftover;
 }

@@ -8,7 +8,7 @@
 /* Cleaning deletes a key from a server that may hold an old value of it:
  *   1. upkeep_claim() names some;
  *   2. the caller waits for a barrier on each server named, raised after the claim;
- *   3. upkeep_confirm() says which are still wanted, so that few fresh values are lost;
+ *   3. upkeep_confirm() says which are still wanted;
  *   4. the caller deletes those, and sets `done` on the ones acknowledged;
  *   5. upkeep_cleaned() records them, and releases the servers. */
 struct chore {
@@ -30,12 +30,16 @@ static inline struct slice chore_key(const struct chore *chore)
     return (struct slice){chore->key, chore->key_length};
 }
 
-/* Walks the servers that are out of service, quiet, and kept out only by the flush that they owe.
- * Start `*id` at 0. The caller releases each. */
-struct server *upkeep_next_flush(struct pool *pool, uint32_t *id, uint64_t *quiet_since);
+/* Walks the servers that would return, were it not that they owe a flush, or might be empty and need
+ * filling. Start `*id` at 0. The caller releases each. */
+struct arrival_check {
+    bool owes_flush;
+    uint64_t quiet_since;
+};
+struct server *upkeep_next_arrival(struct pool *pool, uint32_t *id, struct arrival_check *check);
 
-enum flush_outcome { FLUSH_DONE, FLUSH_NEEDLESS, FLUSH_REFUSED };
-void upkeep_flushed(struct pool *pool, struct server *server, enum flush_outcome outcome, uint64_t now);
+enum arrival_outcome { ARRIVAL_EMPTY, ARRIVAL_USED, ARRIVAL_FLUSHED, ARRIVAL_FLUSH_REFUSED };
+void upkeep_arrived(struct pool *pool, struct server *server, enum arrival_outcome outcome, uint64_t now);
 
 /* A sweep lists a server's keys, once `barrier` is passed, and deletes its leftovers. */
 struct sweep {

@@ -1,7 +1,17 @@
 #include "protocol/request.h"
 
+#include "base/memory.h"
 #include "base/number.h"
 #include "protocol/meta.h"
+
+struct request *request_copy(const struct request *request)
+{
+    struct request *copy = memory_allocate(sizeof *copy + request->value.length);
+    memcpy(copy, request, offsetof(struct request, meta) + request->meta_count * sizeof *request->meta);
+    copy->key = slice_between(copy->decoded_key, slice_write(copy->decoded_key, request->key));
+    copy->value = slice_between((char *)(copy + 1), slice_write((char *)(copy + 1), request->value));
+    return copy;
+}
 
 void request_begin_delete(struct request *request, struct slice key)
 {

@@ -76,6 +76,9 @@ static inline void request_refuse(struct request *request, struct slice error_li
     request->value = error_line;
 }
 
+/* A copy that owns its key and value, in one allocation. */
+struct request *request_copy(const struct request *request);
+
 /* Makes a request that deletes a key of any bytes. */
 void request_begin_delete(struct request *request, struct slice key);
 

@@ -18,6 +18,8 @@ struct broadcast {
 
 static void finish(struct broadcast *broadcast)
 {
+    if (broadcast->command == COMMAND_FLUSH_ALL)
+        route_end_flush(broadcast->pool, broadcast->worker->now);
     if (broadcast->command == COMMAND_STATS)
         stats_write(&broadcast->answer, broadcast->asker->client, &broadcast->totals);
     else if (buffer_length(&broadcast->answer) == 0)
@@ -35,6 +37,8 @@ void broadcast_start(struct worker *worker, struct pool *pool, enum command comm
     *broadcast = (struct broadcast){.worker = worker, .pool = pool, .command = command, .asker = asker};
     struct request request;
     request_begin(&request, command, SLICE(""));
+    if (command == COMMAND_FLUSH_ALL)
+        route_begin_flush(pool);
     struct server *server;
     for (uint32_t id = 0; (server = pool_next_server(pool, &id));) {
         if (command == COMMAND_FLUSH_ALL ? !route_flush(pool, server, worker->now) : server_is_down(server))

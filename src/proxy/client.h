@@ -11,10 +11,13 @@
 /* The requests that a client has had no answer to, in order. queue.c keeps it. */
 struct queue {
     struct slot *first, *last;
+    const struct slot *blocker; /* if not NULL, `held_back` waits for this one's answer */
+    struct request *held_back;
     uint64_t bytes; /* of values on their way out, and of answers that came early */
     uint16_t length;
-    uint16_t reads;  /* in flight */
-    uint16_t window; /* how many may be */
+    uint16_t changes; /* writes and flushes in flight */
+    uint16_t reads;   /* in flight */
+    uint16_t window;  /* how many may be */
     bool has_detours;
 };
 
@@ -37,6 +40,12 @@ struct client {
     struct stream stream;
     uint64_t opened_at;
     LIST_ENTRY(client) in_worker;
+};
+
+/* A connection that has been accepted, with a reference to its pool. */
+struct arrival {
+    int socket;
+    struct pool *pool;
 };
 
 void client_open(struct worker *worker, struct arrival arrival);

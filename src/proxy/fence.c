@@ -43,6 +43,20 @@ void fence_raise(struct worker *worker, struct server *server, int socket)
     stream_watch(&fence->stream, EV_READ);
 }
 
+static void take_over(struct worker *worker, const struct errand *errand)
+{
+    struct server *server = errand->subject;
+    fence_raise(worker, server, errand->socket);
+    server->fences--;
+    server_release(server);
+}
+
+void fence_post(struct worker *worker, struct server *server, int socket)
+{
+    server_retain(server)->fences++;
+    worker_post(worker, (struct errand){take_over, server, socket});
+}
+
 static void reset(struct fence *fence)
 {
     setsockopt(fence->stream.socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));

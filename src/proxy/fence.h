@@ -12,5 +12,7 @@ enum { FENCE_PROBES = 5 };
 
 /* Takes over the socket. */
 void fence_raise(struct worker *worker, struct server *server, int socket);
+/* The same from another thread. The fence counts from when this returns. */
+void fence_post(struct worker *worker, struct server *server, int socket);
 void fences_review(struct worker *worker);
 void fences_free_all(struct worker *worker);

@@ -37,6 +37,11 @@ static void refuse(struct listener *listener, int socket)
                                                            : "client_connections is reached");
 }
 
+static void welcome(struct worker *worker, const struct errand *arrival)
+{
+    client_open(worker, (struct arrival){arrival->socket, arrival->subject});
+}
+
 static void admit(struct listener *listener, int socket)
 {
     struct crew *crew = listener->crew;
@@ -48,12 +53,12 @@ static void admit(struct listener *listener, int socket)
     }
     pool->clients++;
     crew->clients++;
-    struct arrival arrival = {socket, pool_retain(pool)};
+    struct errand arrival = {welcome, pool_retain(pool), socket};
     struct worker *worker = crew->workers[listener->next_worker++ % crew->count];
     if (worker->index == 0)
-        client_open(worker, arrival);
+        welcome(worker, &arrival);
     else
-        worker_hand_over(worker, arrival);
+        worker_post(worker, arrival);
 }
 
 static void on_connection(int listening, short events, void *context)

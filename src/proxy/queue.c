@@ -1,6 +1,7 @@
 #include "proxy/queue.h"
 
 #include "protocol/answer.h"
+#include "proxy/order.h"
 
 enum {
     WINDOW_MAX = 512,
@@ -52,19 +53,9 @@ static void remove_first(struct client *client)
     spares_return_slot(client->worker, slot);
 }
 
-void queue_answer(struct slot *slot, const struct reply *reply)
+static void send_in_order(struct client *client, struct answer answer)
 {
-    struct client *client = slot->client;
     struct queue *queue = &client->queue;
-    char scratch[ANSWER_SCRATCH_SIZE];
-    struct answer answer = answer_make(&slot->form, slot_key(slot), reply, scratch);
-    queue->bytes -= slot->length;
-    if (queue_counts_as_read(slot->form.command))
-        adapt_window(queue, reply->bytes.length);
-    if (slot != queue->first) {
-        park(slot, answer);
-        return;
-    }
     client_send(client, answer.first, answer.second);
     for (remove_first(client); queue->first && queue->first->answered; remove_first(client))
         unpark(queue->first);
@@ -73,6 +64,27 @@ void queue_answer(struct slot *slot, const struct reply *reply)
         queue->has_detours = false;
     }
     client_mark_dirty(client);
+}
+
+void queue_answer(struct slot *slot, const struct reply *reply)
+{
+    struct client *client = slot->client;
+    struct queue *queue = &client->queue;
+    char scratch[ANSWER_SCRATCH_SIZE];
+    struct answer answer = answer_make(&slot->form, slot_key(slot), reply, scratch);
+    bool unblocks = slot == queue->blocker;
+    if (slot->kept)
+        free(slot->kept);
+    queue->bytes -= slot->length;
+    queue->changes -= queue_counts_as_change(&slot->form);
+    if (queue_counts_as_read(slot->form.command))
+        adapt_window(queue, reply->bytes.length);
+    if (slot == queue->first)
+        send_in_order(client, answer);
+    else
+        park(slot, answer);
+    if (unblocks)
+        order_resume(client);
 }
 
 void queue_discard_answers(struct client *client)

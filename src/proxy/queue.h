@@ -15,7 +15,7 @@ enum {
 static inline bool queue_has_room(const struct client *client)
 {
     const struct queue *queue = &client->queue;
-    return queue->reads < queue->window && queue->length < QUEUE_LENGTH_MAX &&
+    return queue->reads < queue->window && queue->length < QUEUE_LENGTH_MAX && !queue->blocker &&
            queue->bytes + buffer_length(&client->output) < QUEUE_BYTES_MAX;
 }
 
@@ -23,6 +23,11 @@ static inline bool queue_has_room(const struct client *client)
 static inline bool queue_counts_as_read(enum command command)
 {
     return command_retrieves(command) || command == COMMAND_MG;
+}
+
+static inline bool queue_counts_as_change(const struct request_form *form)
+{
+    return form->writes || form->command == COMMAND_FLUSH_ALL;
 }
 
 /* Every slot that is added must be answered, once. */
@@ -38,6 +43,7 @@ static inline struct slot *queue_add(struct client *client, const struct request
     queue->last = slot;
     queue->length++;
     queue->reads += queue_counts_as_read(form->command);
+    queue->changes += queue_counts_as_change(form);
     queue->bytes += value_length;
     return slot;
 }

@@ -5,9 +5,10 @@
  *     link 1:  get a -----|---> set c       the order of that server's replies
  *     link 2:           get b
  *
- * It holds no value: that is in the link's output until it is sent. */
+ * A write to one server keeps no value here: that is in the link's output until it is sent. */
 #pragma once
 
+#include "fleet/route.h"
 #include "protocol/request.h"
 
 enum { SLOT_BYTES = 256 };
@@ -16,6 +17,7 @@ enum __attribute__((packed)) purpose {
     PURPOSE_CLIENT,    /* a client's own request */
     PURPOSE_SCRUB,     /* a delete that clears the way for one */
     PURPOSE_BROADCAST, /* one server's part in flush_all or stats */
+    PURPOSE_MIRROR,    /* one server's part in a write that goes to several */
 };
 
 struct slot {
@@ -24,7 +26,9 @@ struct slot {
         struct client *client;
         uint64_t generation; /* of a scrub */
         struct broadcast *broadcast;
+        struct mirror *mirror;
     };
+    struct request *kept;    /* with replicas, a request that may have to be sent again; else NULL */
     const struct link *link; /* the last that it was queued on */
     uint64_t queued_at;
     uint64_t offset; /* of its command, among all the bytes of its link's connection */
@@ -35,6 +39,7 @@ struct slot {
     bool ends_line; /* it is the last key of a retrieval that was sent */
     uint8_t reroutes;
     uint8_t key_length;
+    struct tried tried;
     struct request_form form;
     union {
         char bytes[SLOT_BYTES]; /* the key; once answered, the answer if it fits */

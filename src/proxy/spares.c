@@ -68,4 +68,5 @@ void spares_free(struct worker *worker)
         free(worker->spare_buffers[--worker->spare_buffer_count]);
     worker->spare_slot_count = 0;
     buffer_free(&worker->scratch);
+    buffer_free(&worker->retagged);
 }

@@ -20,6 +20,8 @@ static inline struct slot *spares_take_slot(struct worker *worker, enum purpose 
     }
     slot->purpose = purpose;
     slot->answered = false;
+    slot->kept = NULL;
+    slot->tried.count = 0;
     slot->length = slot->detour = slot->reroutes = 0;
     slot->form = *form;
     slot->key_length = (uint8_t)key.length;

@@ -18,26 +18,26 @@ void worker_ring(struct worker *worker)
     eventfd_write(worker->doorbell, 1);
 }
 
-void worker_hand_over(struct worker *worker, struct arrival arrival)
+void worker_post(struct worker *worker, struct errand errand)
 {
     pthread_mutex_lock(&worker->mail_lock);
-    bool first = buffer_length(&worker->arrivals) == 0;
-    buffer_append(&worker->arrivals, (struct slice){(const char *)&arrival, sizeof arrival});
+    bool first = buffer_length(&worker->errands) == 0;
+    buffer_append(&worker->errands, (struct slice){(const char *)&errand, sizeof errand});
     pthread_mutex_unlock(&worker->mail_lock);
     if (first)
         worker_ring(worker);
 }
 
-static void take_arrivals(struct worker *worker)
+static void run_errands(struct worker *worker)
 {
     pthread_mutex_lock(&worker->mail_lock);
-    struct buffer arrivals = worker->arrivals;
-    worker->arrivals = (struct buffer){0};
+    struct buffer errands = worker->errands;
+    worker->errands = (struct buffer){0};
     pthread_mutex_unlock(&worker->mail_lock);
-    const struct arrival *list = (const struct arrival *)arrivals.memory;
-    for (size_t i = 0; i < buffer_length(&arrivals) / sizeof *list; i++)
-        client_open(worker, list[i]);
-    buffer_free(&arrivals);
+    const struct errand *list = (const struct errand *)errands.memory;
+    for (size_t i = 0; i < buffer_length(&errands) / sizeof *list; i++)
+        list[i].run(worker, &list[i]);
+    buffer_free(&errands);
 }
 
 static void on_bell(int doorbell, short events, void *context)
@@ -47,7 +47,7 @@ static void on_bell(int doorbell, short events, void *context)
     eventfd_read(doorbell, &(eventfd_t){0});
     worker->now = clock_now();
     worker->summoned = worker->crew->pausing;
-    take_arrivals(worker);
+    run_errands(worker);
 }
 
 /* malloc keeps what is freed, so after a peak it is asked to hand that back. */
@@ -67,7 +67,7 @@ static void on_tick(int unused, short events, void *context)
     (void)unused, (void)events;
     worker->now = clock_now();
     counter_add(&worker->ticks, 1);
-    for (uint32_t i = 0; worker->index == 0 && i < fleet->count; i++)
+    for (uint32_t i = 0; worker->index == 0 && !worker->exiting && i < fleet->count; i++)
         broadcast_flush_if_due(worker, fleet->pools[i]);
     links_tidy(worker);
     fences_review(worker);
@@ -92,7 +92,7 @@ static void attend(struct worker *worker)
     worker->summoned = false;
     crew_wait_while_paused(worker->crew);
     worker->now = clock_now();
-    take_arrivals(worker);
+    run_errands(worker);
     clients_stop(worker);
     for (uint32_t i = 0; i < fleet->count; i++)
         if (fleet->pools[i]->settings->preconnect && !fleet->pools[i]->stopped)
@@ -113,6 +113,11 @@ static void *run(void *context)
     clients_close_all(worker);
     links_free_all(worker);
     flush(worker);
+    while (!LIST_EMPTY(&worker->clients)) { /* their writes wait for turns that other workers are ending */
+        event_base_loop(worker->base, EVLOOP_ONCE);
+        flush(worker);
+    }
+    links_free_all(worker);
     fences_free_all(worker);
     return NULL;
 }

@@ -16,10 +16,13 @@
 
 enum { SPARE_SLOTS_MAX = 4096, SPARE_BUFFERS_MAX = 256, OUTPUT_BUFFER_SIZE = 16 << 10 };
 
-/* A connection that one worker has accepted for another. */
-struct arrival {
+struct worker;
+
+/* Something that another thread wants a worker to do. */
+struct errand {
+    void (*run)(struct worker *worker, const struct errand *errand);
+    void *subject;
     int socket;
-    struct pool *pool;
 };
 
 struct worker {
@@ -27,7 +30,7 @@ struct worker {
     uint32_t index;
     struct event_base *base;
     uint64_t now; /* as of the present callback */
-    struct buffer scratch;
+    struct buffer scratch, retagged;
 
     struct link *dirty_links; /* with something to send */
     struct client *dirty_clients;
@@ -51,7 +54,7 @@ struct worker {
 
     /* And write these. */
     alignas(CACHE_LINE) pthread_mutex_t mail_lock;
-    struct buffer arrivals;
+    struct buffer errands;
     int doorbell;
 
     struct event *bell_event, *tick_event;
@@ -64,7 +67,7 @@ void worker_join(struct worker *worker);
 
 /* Any thread may call these two. */
 void worker_ring(struct worker *worker);
-void worker_hand_over(struct worker *worker, struct arrival arrival);
+void worker_post(struct worker *worker, struct errand errand);
 
 static inline struct pool_counters *worker_counters(const struct worker *worker, struct pool *pool)
 {

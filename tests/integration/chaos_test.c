@@ -20,6 +20,9 @@ static const struct variant {
     {"", false},
     {EXCLUSIVE "trust_table_size: 8, ", false},
     {EXCLUSIVE, true},
+    {"replicas: 3, ", false},
+    {EXCLUSIVE "warm_up: true, warm_up_rate: 1000, ", true},
+    {EXCLUSIVE "replicas: 2, warm_up: true, trust_table_size: 50, ", true},
 };
 
 struct storm {

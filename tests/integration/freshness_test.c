@@ -64,7 +64,7 @@ static void tire_the_cleaner(struct farm *farm)
     farm_cut(farm, 'c');
     keys_store(farm->client, "filler");
     farm_mend(farm, 'c');
-    WAIT_UNTIL(cache_stat(farm_cache(farm, 'c'), "delete_misses") > 0);
+    WAIT_UNTIL(farm_holding(farm, 'a', "filler") + farm_holding(farm, 'b', "filler") < FARM_KEYS);
 }
 
 START_TEST(every_kind_of_write_outdates_the_absent_home)
@@ -281,7 +281,9 @@ START_TEST(other_peoples_keys_survive_and_the_lapse_is_told)
     farm_cut(&farm, 'b');
     keys_store(farm.client, "3");
     farm_mend(&farm, 'b');
-    WAIT_UNTIL(cache_stat(farm.caches[1], "delete_hits") > 0);
+    WAIT_UNTIL(farm_holding(&farm, 'a', "3") + farm_holding(&farm, 'c', "3") +
+                   farm_holding(&farm, 'd', "3") ==
+               keys_holding(farm.client, "3"));
     for (int i = 0; i < 4; i++) {
         ck_assert_pstr_eq(cache_get(farm.caches[i], "foreign"), "theirs");
         ck_assert_uint_eq(cache_stat(farm.caches[i], "cmd_flush"), 0);
@@ -289,15 +291,22 @@ START_TEST(other_peoples_keys_survive_and_the_lapse_is_told)
 }
 END_TEST
 
-START_TEST(cleaning_ends_under_steady_writes)
+static bool rewrite_and_read_back(struct farm *farm)
+{
+    keys_store(farm->client, "back");
+    ck_assert_uint_eq(keys_holding(farm->client, "back"), FARM_KEYS);
+    return true;
+}
+
+START_TEST(cleaning_ends_under_steady_writes_and_loses_none)
 {
     struct farm farm = farm_start(3, "");
     farm_cut(&farm, 'a');
     keys_store(farm.client, "away");
     farm_mend(&farm, 'a');
-    WAIT_UNTIL((keys_store(farm.client, "back"),
-                farm_holding(&farm, 'b', "away") + farm_holding(&farm, 'c', "away") == 0));
-    WAIT_UNTIL((keys_store(farm.client, "last"), keys_holding(farm.client, "last") == FARM_KEYS));
+    WAIT_UNTIL(rewrite_and_read_back(&farm) &&
+               farm_holding(&farm, 'b', "away") + farm_holding(&farm, 'c', "away") == 0);
+    ck_assert_uint_eq(keys_holding(farm.client, "back"), FARM_KEYS);
 }
 END_TEST
 
@@ -379,7 +388,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_abandoned_write_cannot_land_on_a_later_one);
     tcase_add_test(tcase, a_fence_that_never_closes_falls_after_good_probes);
     tcase_add_test(tcase, flush_all_reaches_a_server_that_was_away);
-    tcase_add_test(tcase, cleaning_ends_under_steady_writes);
+    tcase_add_test(tcase, cleaning_ends_under_steady_writes_and_loses_none);
     tcase_add_loop_test(tcase, two_proxies_share_writes_and_locks_on_the_stand_in, 0, 2);
     tcase_add_test(tcase, without_protection_old_values_return);
     tcase_add_test(tcase, max_ttl_caps_every_expiry);

@@ -124,7 +124,8 @@ START_TEST(format_1_is_read)
         "state/state.json",
         text("{\"format\": 1, \"pools\": {\"main\": {\"placement\": \"0000000000000000\", \"servers\": ["
              "{\"address\": \"%s\", \"endpoint\": \"%s\", \"label\": \"0000000000000000\", "
-             "\"departed\": true, \"drained\": false, \"flush\": \"overflow\", \"sweep\": false}]}}}",
+             "\"departed\": true, \"drained\": false, \"absent\": false, \"flush\": \"overflow\", \"sweep\": "
+             "false}]}}}",
              farm.relays[0]->address, farm.relays[0]->address));
     serve(&farm, "ab", SETTINGS);
     mcring_await(farm.mcring, "server a was flushed: the trust table overflowed", 1);

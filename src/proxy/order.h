@@ -1,0 +1,11 @@
+/* On one link, a client's commands keep their order by themselves. With replicas they take several links,
+ * and several steps. So a command that meets an earlier one on the same key, where either writes, waits for
+ * that one's answer, and the client's further commands wait with it. */
+#pragma once
+
+#include "proxy/client.h"
+
+/* Returns false if the request need not wait. Otherwise it is dispatched when its time comes. */
+MUST_CHECK bool order_holds_back(struct client *client, const struct request *request);
+/* The slot that it was waiting for has been answered. */
+void order_resume(struct client *client);
