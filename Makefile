@@ -1,13 +1,14 @@
 # make               both programs, in build/; installs nothing
 # make demo          three memcached servers and the proxy, on loopback
 # make test          unit and integration tests (ONLY=health picks programs by name)
-# make test-clients  pymemcache, pylibmc and PHP against the proxy
+# make test-clients  real Python, PHP, Ruby and Java clients against the proxy
 # make test-monitoring  the metrics and alerts in promtool, and the status page in Chromium
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-thread   the tests under ThreadSanitizer
 # make fuzz          each parser under libFuzzer (FUZZ_SECONDS=600; ONLY=config picks one)
 # make bench         the comparison with twemproxy
 # make bench-placement  the time to place a key, for each distribution
+# make bench-scaling    the cost of jobs ten and a hundred times the usual size
 # make lint          formatting, static analysis and layering (`make format` mends the first)
 # make install       under PREFIX and DESTDIR (also uninstall, dist and deb: see docs/deployment.md)
 # make test-deploy   the package, the service and the image, each really run (as root)
@@ -27,7 +28,7 @@ BUILD_PACKAGES  := gcc libc6-dev pkg-config libevent-dev libyaml-dev libssl-dev 
 DEMO_PACKAGES   := $(BUILD_PACKAGES) memcached netcat-openbsd
 TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base openssl socat
 CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached \
-                   ruby ruby-dalli default-jdk-headless libspymemcached-java
+                   ruby ruby-dalli default-jdk-headless libspymemcached-java libsasl2-modules
 FUZZ_PACKAGES   := $(BUILD_PACKAGES) clang libclang-rt-dev
 WATCH_PACKAGES  := $(TEST_PACKAGES) prometheus chromium chromium-driver python3-selenium
 BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker python3
@@ -165,6 +166,9 @@ bench:
 bench-placement: $(BUILD)/tests/bench/placement
 	@$<
 
+bench-scaling: $(BUILD)/tests/bench/scaling_test
+	@$<
+
 # ---- Lint: a C file is checked again only when it or a header that it includes has changed
 
 sources  = $(sort $(shell find $(wildcard src tests docker docs conf) -name '$(1)'))
@@ -202,7 +206,7 @@ format:
 
 include conf/packaging.mk
 
-.PHONY: all libraries fuzz demo clean bench bench-placement format lint lint-c lint-format lint-layers lint-scripts \
+.PHONY: all libraries fuzz demo clean bench bench-placement bench-scaling format lint lint-c lint-format lint-layers lint-scripts \
         test test-unit test-integration test-clients test-address test-thread run-tests run-clients \
         test-monitoring run-monitoring
 .SECONDARY:

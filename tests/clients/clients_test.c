@@ -1,16 +1,25 @@
 /* Runs each real client's script against plain memcached, which proves the script, and against the proxy. */
 #include "support/harness.h"
 
-/* Debian's Python packages belong to its own interpreter, which need not be the first on PATH. */
+#define JAVA "java -XX:TieredStopAtLevel=1 -cp /usr/share/java/spymemcached.jar"
+
+/* Debian's Python packages belong to its own interpreter, which need not be the first on PATH.
+ * The host and the port take the place of %s. */
 static const char *const scripts[] = {
-    "/usr/bin/python3 tests/clients/use_pymemcache.py",
-    "/usr/bin/python3 tests/clients/use_pylibmc.py",
-    "php tests/clients/use_memcached.php",
+    "/usr/bin/python3 tests/clients/use_pymemcache.py %s",
+    "/usr/bin/python3 tests/clients/use_pylibmc.py %s",
+    "/usr/bin/python3 tests/clients/use_pylibmc.py %s binary",
+    "php tests/clients/use_memcached.php %s",
+    "php tests/clients/use_memcached.php %s binary",
+    "php tests/clients/use_sessions.php %s",
+    "ruby tests/clients/use_dalli.rb %s",
+    JAVA " tests/clients/UseSpymemcached.java %s",
+    JAVA " tests/clients/UseSpymemcached.java %s binary",
 };
 
 static void run_script(const char *script, const char *address)
 {
-    struct outcome outcome = run("%s 127.0.0.1 %s", script, strchr(address, ':') + 1);
+    struct outcome outcome = run(script, text("127.0.0.1 %s", strchr(address, ':') + 1));
     ck_assert_msg(outcome.status == 0 && strcmp(outcome.output, "done\n") == 0, "%s: %.900s", script,
                   outcome.output);
 }
@@ -27,11 +36,20 @@ START_TEST(proxy)
 }
 END_TEST
 
+START_TEST(sasl)
+{
+    scratch_write("users", "user:secret\n");
+    run_script("php tests/clients/use_login.php %s user secret",
+               cluster_start(LONG_TIMEOUTS "auth_file: users", "").address);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("clients");
-    TCase *tcase = harness_case(suite, "text protocol");
+    TCase *tcase = harness_case(suite, "clients");
     tcase_add_loop_test(tcase, memcached, 0, COUNT_OF(scripts));
     tcase_add_loop_test(tcase, proxy, 0, COUNT_OF(scripts));
+    tcase_add_test(tcase, sasl);
     return suite;
 }
