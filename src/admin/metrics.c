@@ -63,7 +63,6 @@ const struct metric metrics[] = {
     GAUGE("mcring_pool_members_up", POOL(servers_up), "Servers in service."),
     COUNTER("mcring_pool_stand_in_requests_total", POOL(counters.stand_in_requests),
             "Requests sent to a server other than the key's home."),
-    COUNTER("mcring_pool_failed_logins_total", POOL(counters.failed_logins), "Clients' logins that were rejected."),
     COUNTER("mcring_pool_untrusted_reads_total", POOL(counters.untrusted_reads),
             "Reads answered as misses because the server may hold an old value."),
     GAUGE("mcring_pool_trust_table_keys", POOL(trust_keys), "Keys in the trust table."),
