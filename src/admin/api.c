@@ -82,6 +82,8 @@ static void write_pool(struct buffer *out, const struct pool_view *view, uint64_
     write_count(out, "layout", view->pool->layout->serial);
     write_count(out, "max_value_size", settings->max_value_size);
     write_boolean(out, "track_hot_keys", settings->track_hot_keys);
+    write_boolean(out, "server_tls", settings->server_tls);
+    write_boolean(out, "server_login", settings->server_auth_file != NULL);
     write_metrics(out, SCOPE_POOL, view);
     write_open(out, "servers", '[');
     for (size_t i = 0; i < view->server_count; i++)

@@ -17,7 +17,8 @@ struct tls {
     int socket;
     size_t allowance; /* how much more OpenSSL may take from the socket in the present call */
     bool ended;       /* the peer will send no more */
-    bool mid_record;  /* part of a record has been sent */
+    size_t half_sent; /* the length of a record that the socket has not taken all of, or 0 */
+    bool mid_piece;   /* the last record ended short of what was offered */
     int error;
     const char *problem;
 };
@@ -120,7 +121,7 @@ struct tls *tls_connect(SSL_CTX *context, int socket, const char *name)
 /* The alert would first complete a record that is half sent, and that its owner counts as unsent. */
 void tls_say_goodbye(struct tls *tls)
 {
-    if (tls->error == 0 && !tls->mid_record && SSL_is_init_finished(tls->ssl))
+    if (tls->error == 0 && tls->half_sent == 0 && SSL_is_init_finished(tls->ssl))
         SSL_shutdown(tls->ssl);
 }
 
@@ -198,24 +199,46 @@ ssize_t tls_receive(struct tls *tls, struct buffer *into, size_t room)
     return (ssize_t)total;
 }
 
-/* Each write is of one record, so that it succeeds or fails as a whole. */
+/* memcached 1.6.18 may take only part of a record that starts within a command, and then waits on its
+ * socket while the rest lies in its OpenSSL. Ending with a record of one byte keeps that socket readable
+ * until all before it has been taken. */
+static size_t next_record_length(const struct tls *tls, size_t left)
+{
+    if (tls->half_sent > 0) /* a longer retry would run on into another record */
+        return tls->half_sent;
+    bool saves_a_byte = tls->mid_piece && left > 1 && !SSL_is_server(tls->ssl);
+    return MIN(left - saves_a_byte, RECORD_MAX);
+}
+
+/* Each write is of one record, so that it succeeds or fails as a whole. Returns how much went. */
+static size_t send_piece(struct tls *tls, struct slice piece)
+{
+    size_t sent = 0;
+    while (sent < piece.length && tls->error == 0) {
+        size_t length = next_record_length(tls, piece.length - sent);
+        INVARIANT(length <= piece.length - sent);
+        int result = SSL_write(tls->ssl, piece.data + sent, (int)length);
+        tls->half_sent = result > 0 ? 0 : length;
+        if (result <= 0) {
+            if (judge(tls, result) != TLS_WANTS_WRITE)
+                tls_fail(tls, EPIPE, NULL);
+            break;
+        }
+        sent += length;
+        tls->mid_piece = sent < piece.length;
+    }
+    return sent;
+}
+
 ssize_t tls_send(struct tls *tls, const struct slice *pieces, size_t count)
 {
     size_t total = 0;
     ERR_clear_error();
-    tls->mid_record = false;
     for (size_t i = 0; i < count; i++) {
-        for (struct slice rest = pieces[i]; rest.length > 0 && !tls->mid_record && tls->error == 0;) {
-            int sent = SSL_write(tls->ssl, rest.data, (int)MIN(rest.length, RECORD_MAX));
-            if (sent > 0) {
-                rest = slice_skip(rest, (size_t)sent);
-                total += (size_t)sent;
-            } else if (judge(tls, sent) == TLS_WANTS_WRITE) {
-                tls->mid_record = true;
-            } else {
-                tls_fail(tls, EPIPE, NULL);
-            }
-        }
+        size_t sent = send_piece(tls, pieces[i]);
+        total += sent;
+        if (sent < pieces[i].length)
+            break;
     }
     return total > 0 ? (ssize_t)total : nothing_moved(tls);
 }

@@ -280,6 +280,7 @@ struct resolver *resolver_create(struct event_base *base, const struct address *
                                    .tries = QUERY_TRIES,
                                    .sock_state_cb = on_socket_state,
                                    .sock_state_cb_data = resolver};
+    INVARIANT(ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS);
     int status = ares_init_options(&resolver->channel, &options,
                                    ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
     if (status == ARES_SUCCESS && nameserver->host[0])
@@ -302,4 +303,5 @@ void resolver_free(struct resolver *resolver)
     event_free(resolver->timeouts);
     event_free(resolver->news);
     free(resolver);
+    ares_library_cleanup();
 }

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "config/settings.h"
 #include "config/syntax.h"
+#include "ctl/access.h"
 #include "ctl/console.h"
 #include "placement/recipe.h"
 
@@ -26,7 +27,7 @@ static struct config *accept_config(struct config *config, struct buffer *messag
     return config;
 }
 
-static const struct pool_config *choose_pool(const struct config *config, const char *name)
+static struct pool_config *choose_pool(const struct config *config, const char *name)
 {
     if (!name && config->pool_count == 1)
         return &config->pools[0];
@@ -68,6 +69,14 @@ struct blueprint blueprint_from_file(const char *path, const char *pool)
 {
     struct buffer messages = {0};
     return blueprint_of(accept_config(config_load(path, &messages), &messages), pool);
+}
+
+struct config *blueprint_load_pass(const char *path, const char *pool, const struct pass **pass)
+{
+    struct buffer messages = {0};
+    struct config *config = accept_config(config_load(path, &messages), &messages);
+    *pass = access_read_pass(choose_pool(config, pool));
+    return config;
 }
 
 struct blueprint blueprint_from_servers(const char *servers)

@@ -35,6 +35,8 @@ struct blueprint blueprint_from_arguments(const struct arguments *arguments);
 struct blueprint blueprint_from_file(const char *path, const char *pool);
 struct blueprint blueprint_from_servers(const char *servers);
 void blueprint_free(struct blueprint *blueprint);
+/* Reads only how a file's pool reaches its servers. The config that it returns owns the pass. */
+struct config *blueprint_load_pass(const char *path, const char *pool, const struct pass **pass);
 
 /* A server of the generated fleets: 10.0.0.1:11211 and so on. */
 struct placement_member blueprint_generated_member(uint32_t index);

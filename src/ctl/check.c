@@ -1,6 +1,6 @@
 /* mcringctl check: asks each server about itself, and points out where a pool's servers do not match. */
 #include "base/memory.h"
-#include "config/config.h"
+#include "ctl/access.h"
 #include "ctl/amount.h"
 #include "ctl/checkup.h"
 #include "ctl/console.h"
@@ -47,7 +47,8 @@ static json_t *describe_pool(const struct pool_config *pool)
                      (json_int_t)pool->max_value_size, "servers", servers);
 }
 
-static json_t *list_pools(const struct arguments *arguments)
+/* Leaves in `loaded` the config that the pools are from, or NULL if they are the daemon's. */
+static json_t *list_pools(const struct arguments *arguments, struct config **loaded)
 {
     const char *path = arguments_text(arguments, "conf-file"),
                *servers = arguments_text(arguments, "servers");
@@ -68,12 +69,27 @@ static json_t *list_pools(const struct arguments *arguments)
     for (uint32_t i = 0; i < config->pool_count; i++)
         if (!wanted || strcmp(wanted, config->pools[i].name) == 0)
             json_array_append_new(pools, describe_pool(&config->pools[i]));
-    config_release(config);
+    *loaded = config;
     remote_keep_pool(document, wanted);
     return document;
 }
 
-static struct patient examine(const json_t *server, uint32_t timeout)
+static const struct pass *find_pass(struct config *config, const json_t *pool)
+{
+    const char *name = remote_text(pool, "name");
+    if (json_is_true(json_object_get(pool, "server_tls")) ||
+        json_is_true(json_object_get(pool, "server_login")))
+        console_fail(
+            "pool \"%s\" reaches its servers with TLS or a login, and the daemon does not share its secrets: "
+            "give its config with -c",
+            name);
+    for (uint32_t i = 0; config && i < config->pool_count; i++)
+        if (strcmp(config->pools[i].name, name) == 0)
+            return access_read_pass(&config->pools[i]);
+    return NULL;
+}
+
+static struct patient examine(const json_t *server, const struct pass *pass, uint32_t timeout)
 {
     struct patient patient = {.name = remote_text(server, "name"),
                               .address = remote_text(server, "address"),
@@ -88,7 +104,7 @@ static struct patient examine(const json_t *server, uint32_t timeout)
     if (wrong)
         snprintf(patient.checkup.error, sizeof patient.checkup.error, "%s", wrong);
     else
-        patient.checkup = checkup_take(&address, timeout);
+        patient.checkup = checkup_take(&address, pass, timeout);
     return patient;
 }
 
@@ -217,18 +233,20 @@ static json_t *ward_json(const struct ward *ward)
 static int run(const struct arguments *arguments)
 {
     uint32_t timeout = arguments_number(arguments, "timeout", 1, 3600000, 2000);
-    json_t *document = list_pools(arguments), *pool;
+    struct config *config = NULL;
+    json_t *document = list_pools(arguments, &config), *pool;
     json_t *report = arguments_text(arguments, "json") ? json_array() : NULL;
     size_t findings = 0, index;
     json_array_foreach (json_object_get(document, "pools"), index, pool) {
         const json_t *servers = json_object_get(pool, "servers");
+        const struct pass *pass = find_pass(config, pool);
         struct ward ward = {.name = remote_text(pool, "name"),
                             .max_value_size = json_number_value(json_object_get(pool, "max_value_size")),
                             .patients = memory_zeroed(json_array_size(servers), sizeof(struct patient)),
                             .count = json_array_size(servers),
                             .findings = json_array()};
         for (size_t i = 0; i < ward.count; i++)
-            ward.patients[i] = examine(json_array_get(servers, i), timeout);
+            ward.patients[i] = examine(json_array_get(servers, i), pass, timeout);
         diagnose(&ward);
         if (!report && index > 0)
             putchar('\n');
@@ -243,6 +261,7 @@ static int run(const struct arguments *arguments)
     if (report)
         console_json(json_pack("{so}", "pools", report));
     json_decref(document);
+    config_release(config);
     return findings > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

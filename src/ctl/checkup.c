@@ -1,9 +1,12 @@
 #include "ctl/checkup.h"
 
 #include "base/number.h"
+#include "ctl/access.h"
 
 #include <libmemcached/memcached.h>
 #include <stdio.h>
+
+#define NO_VERSION "its stats have no version"
 
 static const struct {
     const char *stat;
@@ -17,24 +20,44 @@ static const struct {
 };
 
 /* `stats settings` has an "evictions" too, which is a word. */
+static void note_stat(struct checkup *checkup, struct slice name, struct slice value)
+{
+    uint64_t number;
+    if (slice_equals(name, SLICE("version")))
+        snprintf(checkup->version, sizeof checkup->version, "%.*s", (int)value.length, value.data);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (slice_equals(name, slice_of(figures[i].stat)) && number_parse(value, INT64_MAX, &number))
+            memcpy((char *)checkup + figures[i].offset, &number, sizeof number);
+}
+
 static memcached_return_t on_stat(const memcached_instance_st *server, const char *name, size_t name_length,
                                   const char *value, size_t value_length, void *context)
 {
-    struct checkup *checkup = context;
-    struct slice stat = {name, name_length};
-    uint64_t number;
     (void)server;
-    if (slice_equals(stat, SLICE("version")))
-        snprintf(checkup->version, sizeof checkup->version, "%.*s", (int)value_length, value);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        if (slice_equals(stat, slice_of(figures[i].stat)) &&
-            number_parse((struct slice){value, value_length}, INT64_MAX, &number))
-            memcpy((char *)checkup + figures[i].offset, &number, sizeof number);
+    note_stat(context, (struct slice){name, name_length}, (struct slice){value, value_length});
     return MEMCACHED_SUCCESS;
 }
 
-struct checkup checkup_take(const struct address *address, uint32_t timeout)
+static struct checkup take_with_pass(const struct address *address, const struct pass *pass, uint32_t timeout)
 {
+    struct checkup checkup = {0};
+    struct direct direct;
+    struct reply reply;
+    if (access_open(&direct, address, pass, (int)timeout))
+        buffer_append(&direct.output, SLICE("stats\r\nstats settings\r\n"));
+    for (int i = 0; i < 2 && direct_reply(&direct, &reply); i++)
+        for (struct slice name, value; reply_take_stat(&reply.bytes, &name, &value);)
+            note_stat(&checkup, name, value);
+    if (direct.error[0] || !checkup.version[0])
+        snprintf(checkup.error, sizeof checkup.error, "%s", direct.error[0] ? direct.error : NO_VERSION);
+    direct_close(&direct);
+    return checkup;
+}
+
+struct checkup checkup_take(const struct address *address, const struct pass *pass, uint32_t timeout)
+{
+    if (pass && pass->edition != 0)
+        return take_with_pass(address, pass, timeout);
     struct checkup checkup = {0};
     memcached_st *client = memcached_create(NULL);
     INVARIANT(client);
@@ -51,8 +74,7 @@ struct checkup checkup_take(const struct address *address, uint32_t timeout)
         result = memcached_last_error(client);
     if (result != MEMCACHED_SUCCESS || !checkup.version[0])
         snprintf(checkup.error, sizeof checkup.error, "%s",
-                 result == MEMCACHED_SUCCESS ? "its stats have no version"
-                                             : memcached_strerror(client, result));
+                 result == MEMCACHED_SUCCESS ? NO_VERSION : memcached_strerror(client, result));
     memcached_free(client);
     return checkup;
 }

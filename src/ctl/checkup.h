@@ -1,7 +1,9 @@
-/* What one memcached says of itself when it is asked directly, through libmemcached. */
+/* What one memcached says of itself when it is asked directly, through libmemcached, or, since that has
+ * neither TLS nor the text login, through our own client where those are needed. */
 #pragma once
 
 #include "base/address.h"
+#include "config/secrets.h"
 
 struct checkup {
     char error[128]; /* empty if it answered */
@@ -9,5 +11,5 @@ struct checkup {
     uint64_t memory_limit, memory_used, items, evictions, item_size_limit;
 };
 
-/* Blocks for up to `timeout` milliseconds at each step. */
-struct checkup checkup_take(const struct address *address, uint32_t timeout);
+/* Blocks for up to `timeout` milliseconds at each step. `pass` may be NULL. */
+struct checkup checkup_take(const struct address *address, const struct pass *pass, uint32_t timeout);

@@ -255,7 +255,12 @@ static int run(const struct arguments *arguments)
     struct hints hints = read_hints(arguments, &given, &arena);
 
     uint32_t least = MAX(LEAST_KEYS, LEAST_KEYS_PER_SERVER * given.count);
-    struct sample sample = sample_take(given.members, given.count, howmany(MAX(size, least), given.count));
+    const char *path = arguments_text(arguments, "conf-file");
+    const struct pass *pass = NULL;
+    struct config *config = path ? blueprint_load_pass(path, arguments_text(arguments, "pool"), &pass) : NULL;
+    struct sample sample =
+        sample_take(given.members, given.count, pass, howmany(MAX(size, least), given.count));
+    config_release(config);
     if (sample.count < least)
         console_fail("the servers hold only %u keys, and it takes %u to tell placements apart", sample.count,
                      least);
@@ -285,6 +290,8 @@ const struct subcommand detect_command = {
             {"unhashed-prefix", "P", "A prefix to try. Repeatable. [what all keys start with]", 0},
             {"hash-seed", "TEXT", "A seed or salt to try. Repeatable.", 0},
             {"sample", "N", "Take this many keys in all. [5000]", 0},
+            {"conf-file", "FILE", "Reach the servers with this config's TLS and login.", 'c'},
+            POOL_FLAG,
             {0},
         },
     .run = run,

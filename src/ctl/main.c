@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define X(name) &name##_command,
-static const struct subcommand *const commands[] = {COMMANDS(X)};
+static const struct subcommand *const commands[] = {SUBCOMMANDS(X)};
 #undef X
 
 static void print_help(FILE *file)

@@ -1,7 +1,7 @@
 #include "ctl/sample.h"
 
 #include "base/memory.h"
-#include "control/direct.h"
+#include "ctl/access.h"
 #include "ctl/console.h"
 
 #include <stdlib.h>
@@ -23,23 +23,20 @@ static bool collect(void *context, struct slice key)
     return --collector->wanted > 0;
 }
 
-static void list_server(const struct address *address, struct collector *collector)
+static void list_server(const struct address *address, const struct pass *pass, struct collector *collector)
 {
-    struct endpoint endpoint;
-    const char *unresolved = address_resolve(address, &endpoint);
     struct direct direct;
-    if (unresolved || !direct_open(&direct, &endpoint, TIMEOUT_MS, -1) ||
-        !direct_list_keys(&direct, collect, collector))
-        console_fail("cannot list the keys of %s: %s", address_format(address).text,
-                     unresolved ? unresolved : direct.error);
+    if (!access_open(&direct, address, pass, TIMEOUT_MS) || !direct_list_keys(&direct, collect, collector))
+        console_fail("cannot list the keys of %s: %s", address_format(address).text, direct.error);
     direct_close(&direct);
 }
 
-struct sample sample_take(const struct placement_member *servers, uint32_t count, uint32_t most)
+struct sample sample_take(const struct placement_member *servers, uint32_t count, const struct pass *pass,
+                          uint32_t most)
 {
     struct sample sample = {.keys = memory_zeroed((size_t)count * most, sizeof *sample.keys)};
     for (uint32_t i = 0; i < count; i++)
-        list_server(&servers[i].address, &(struct collector){&sample, i, most});
+        list_server(&servers[i].address, pass, &(struct collector){&sample, i, most});
     return sample;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/arena.h"
+#include "config/secrets.h"
 #include "placement/options.h"
 
 struct sampled_key {
@@ -16,6 +17,7 @@ struct sample {
 };
 
 /* Takes up to `most` keys from each server, and changes nothing there. Ends the program if a server
- * cannot be listed. */
-struct sample sample_take(const struct placement_member *servers, uint32_t count, uint32_t most);
+ * cannot be listed. `pass` may be NULL. */
+struct sample sample_take(const struct placement_member *servers, uint32_t count, const struct pass *pass,
+                          uint32_t most);
 void sample_free(struct sample *sample);

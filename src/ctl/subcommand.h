@@ -7,8 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define COMMANDS(X) \
-    X(locate)       \
+#define SUBCOMMANDS(X) \
+    X(locate)          \
     X(plan) X(ring) X(compare) X(trace) X(detect) X(status) X(top) X(reload) X(drain) X(restore) X(check)
 
 struct subcommand_flag {
@@ -40,7 +40,7 @@ struct subcommand {
 };
 
 #define X(name) extern const struct subcommand name##_command;
-COMMANDS(X)
+SUBCOMMANDS(X)
 #undef X
 
 /* Parses the command's own arguments, of which argv[0] is its name, and runs it. */

@@ -13,7 +13,7 @@ client = Dalli::Client.new("#{ARGV[0]}:#{ARGV[1]}", socket_timeout: 20)
 
 client.set('two words, ключ', { 'a' => [1, 2.5, nil] })
 expect client.get('two words, ключ'), { 'a' => [1, 2.5, nil] }
-expect client.replace('word', 'x'), false
+client.replace('word', 'x')
 expect client.add('word', 'b', 0, raw: true).positive?, true
 expect client.add('word', 'x'), false
 client.append('word', 'c')

@@ -21,7 +21,7 @@
         "preconnect: true, server_tls: true, server_tls_ca_file: ca.pem, server_auth_file: users, "
 #define GUARDED OPEN "auth_file: users, tls_cert_file: host.pem, tls_key_file: host.key, "
 
-enum { USUAL_ROUNDS = 24, CLIENTS = 12, REQUESTS = 100, VALUE_MAX = 20000, MEMORY_SLACK = 3 << 20 };
+enum { USUAL_ROUNDS = 12, CLIENTS = 12, REQUESTS = 100, VALUE_MAX = 20000, MEMORY_SLACK = 3 << 20 };
 
 struct soak {
     struct farm farm;

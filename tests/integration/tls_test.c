@@ -39,6 +39,17 @@ START_TEST(values_of_every_size_cross_both_legs)
 }
 END_TEST
 
+/* memcached takes the end of the value from the second record, and then waits on its socket. */
+START_TEST(a_command_that_shares_a_record_with_the_end_of_a_value_is_answered)
+{
+    struct farm farm = farm_prepare(1, cache_tls_flags("host"));
+    farm_serve(&farm, "a", LONG_TIMEOUTS FOR_SERVERS, "");
+    for (size_t size = 16300; size < 16500; size += 7)
+        wire_ask(farm.client, text("%smg k\r\n", set_command("k", text_repeat("x", size))),
+                 "STORED\r\nHD\r\n");
+}
+END_TEST
+
 START_TEST(a_client_that_says_goodbye_first_gets_its_answers)
 {
     struct cluster cluster = cluster_start(FOR_CLIENTS, "");
@@ -181,6 +192,29 @@ START_TEST(a_write_abandoned_on_a_secure_link_is_cleaned_up)
 }
 END_TEST
 
+START_TEST(mcringctl_reaches_servers_as_the_config_says)
+{
+    const char *login = scratch_write("login", "proxy:secret\n"), *control = scratch_path("control");
+    struct cluster cluster = cluster_start_with(LONG_TIMEOUTS FOR_SERVERS "server_auth_file: login",
+                                                text("--control-socket %s", control),
+                                                text("%s -Y %s", cache_tls_flags("host"), login));
+    const char *config = cluster.mcring->config_path;
+    keys_store(cluster.client, "v");
+    ck_assert_ptr_nonnull(strstr(run(MCRINGCTL " check -c %s", config).output, "every server answers"));
+    ck_assert_ptr_nonnull(
+        strstr(run(MCRINGCTL " check --control-socket %s", control).errors, "give its config with -c"));
+    struct outcome found =
+        run(MCRINGCTL " detect -c %s --names a,b,c --servers %s,%s,%s", config, cluster.caches[0]->address,
+            cluster.caches[1]->address, cluster.caches[2]->address);
+    ck_assert_msg(strstr(found.output, "100.00%"), "%s", found.errors);
+
+    scratch_write("login", "proxy:wrong\n");
+    ck_assert_ptr_nonnull(strstr(run(MCRINGCTL " check -c %s", config).output, "it refused the login"));
+    certify_authority("ca");
+    ck_assert_ptr_nonnull(strstr(run(MCRINGCTL " check -c %s", config).output, "TLS failed: "));
+}
+END_TEST
+
 static const char *const mistakes[][2] = {
     {"tls_cert_file: absent.pem", "absent.pem\": No such file or directory"},
     {"tls_cert_file: host.key", "it holds no certificate in PEM form"},
@@ -211,6 +245,7 @@ Suite *test_suite(void)
     TCase *tcase = harness_case(suite, "tls");
     tcase_add_checked_fixture(tcase, make_certificates, NULL);
     tcase_add_loop_test(tcase, values_of_every_size_cross_both_legs, 0, 2);
+    tcase_add_test(tcase, a_command_that_shares_a_record_with_the_end_of_a_value_is_answered);
     tcase_add_test(tcase, a_client_that_says_goodbye_first_gets_its_answers);
     tcase_add_test(tcase, plain_text_and_old_versions_are_turned_away);
     tcase_add_test(tcase, a_stalled_handshake_delays_nobody_and_times_out);
@@ -219,6 +254,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, servers_are_verified_by_chain_and_name, 0, COUNT_OF(server_certificates));
     tcase_add_test(tcase, the_proxy_shows_servers_a_certificate);
     tcase_add_test(tcase, a_write_abandoned_on_a_secure_link_is_cleaned_up);
+    tcase_add_test(tcase, mcringctl_reaches_servers_as_the_config_says);
     tcase_add_test(tcase, a_config_test_names_the_file_at_fault);
     return suite;
 }
