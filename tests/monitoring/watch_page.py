@@ -19,7 +19,7 @@ HOT_KEY = "<img/src=x/onerror=document.title=2>"
 
 
 def open_browser() -> Any:
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
                  "disable-component-update", "disable-sync", "no-proxy-server", "window-size=1280,800",
                  "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
@@ -43,7 +43,7 @@ def watch(browser: Any, admin: str, pool: str, name: str, server_pid: str, key: 
     client = socket.create_connection((host, int(port))).makefile("rw", newline="")
 
     def hit_and_miss() -> None:
-        client.write(f"set {HOT_KEY} 0 0 1 noreply\r\nx\r\n" + f"get {HOT_KEY} {HOT_KEY} {HOT_KEY} absent\r\n")
+        client.write(f"set {HOT_KEY} 0 0 1 noreply\r\nx\r\nget {HOT_KEY} {HOT_KEY} {HOT_KEY} absent\r\n")
         client.flush()
         while client.readline() not in ("END\r\n", ""):
             pass
