@@ -58,6 +58,8 @@ const struct metric metrics[] = {
     COUNTER("mcring_pool_client_connections_total", POOL(counters.connections), "Clients that connected."),
     COUNTER("mcring_pool_client_closes_total", POOL(counters.closes),
             "Client connections that ended.", BY("reason", client_closes)),
+    COUNTER("mcring_pool_failed_logins_total", POOL(counters.failed_logins),
+            "Clients' logins that were rejected."),
     GAUGE("mcring_pool_members", POOL(server_count), "Servers in the pool."),
     GAUGE("mcring_pool_members_up", POOL(servers_up), "Servers in service."),
     COUNTER("mcring_pool_stand_in_requests_total", POOL(counters.stand_in_requests),
