@@ -1,4 +1,4 @@
-// Uses spymemcached as an application would. A third argument of "binary" picks that protocol.
+// Uses spymemcached as an application would. BINARY in the environment picks that protocol.
 import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.List;
@@ -19,7 +19,7 @@ public class UseSpymemcached {
     }
 
     public static void main(String[] arguments) throws Exception {
-        boolean binary = arguments.length > 2;
+        boolean binary = System.getenv("BINARY") != null;
         MemcachedClient client = new MemcachedClient(
             new ConnectionFactoryBuilder().setProtocol(binary ? Protocol.BINARY : Protocol.TEXT)
                 .setOpTimeout(20_000).setDaemon(true).build(),

@@ -3,23 +3,22 @@
 
 #define JAVA "java -XX:TieredStopAtLevel=1 -cp /usr/share/java/spymemcached.jar"
 
-/* Debian's Python packages belong to its own interpreter, which need not be the first on PATH.
- * The host and the port take the place of %s. */
+/* Debian's Python packages belong to its own interpreter, which need not be the first on PATH. */
 static const char *const scripts[] = {
-    "/usr/bin/python3 tests/clients/use_pymemcache.py %s",
-    "/usr/bin/python3 tests/clients/use_pylibmc.py %s",
-    "/usr/bin/python3 tests/clients/use_pylibmc.py %s binary",
-    "php tests/clients/use_memcached.php %s",
-    "php tests/clients/use_memcached.php %s binary",
-    "php tests/clients/use_sessions.php %s",
-    "ruby tests/clients/use_dalli.rb %s",
-    JAVA " tests/clients/UseSpymemcached.java %s",
-    JAVA " tests/clients/UseSpymemcached.java %s binary",
+    "/usr/bin/python3 tests/clients/use_pymemcache.py",
+    "/usr/bin/python3 tests/clients/use_pylibmc.py",
+    "BINARY=1 /usr/bin/python3 tests/clients/use_pylibmc.py",
+    "php tests/clients/use_memcached.php",
+    "BINARY=1 php tests/clients/use_memcached.php",
+    "php tests/clients/use_sessions.php",
+    "ruby tests/clients/use_dalli.rb",
+    JAVA " tests/clients/UseSpymemcached.java",
+    "BINARY=1 " JAVA " tests/clients/UseSpymemcached.java",
 };
 
 static void run_script(const char *script, const char *address)
 {
-    struct outcome outcome = run(script, text("127.0.0.1 %s", strchr(address, ':') + 1));
+    struct outcome outcome = run("%s 127.0.0.1 %s", script, strchr(address, ':') + 1);
     ck_assert_msg(outcome.status == 0 && strcmp(outcome.output, "done\n") == 0, "%s: %.900s", script,
                   outcome.output);
 }
@@ -39,7 +38,7 @@ END_TEST
 START_TEST(sasl)
 {
     scratch_write("users", "user:secret\n");
-    run_script("php tests/clients/use_login.php %s user secret",
+    run_script("php tests/clients/use_login.php",
                cluster_start(LONG_TIMEOUTS "auth_file: users", "").address);
 }
 END_TEST

@@ -1,5 +1,5 @@
 <?php
-// Uses PHP's memcached extension as an application would, in text mode unless a third argument is "binary".
+// Uses PHP's memcached extension as an application would, in text mode unless BINARY is set.
 
 function expect($actual, $expected)
 {
@@ -11,7 +11,7 @@ function expect($actual, $expected)
 }
 
 $client = new Memcached();
-$client->setOption(Memcached::OPT_BINARY_PROTOCOL, in_array('binary', $argv));
+$client->setOption(Memcached::OPT_BINARY_PROTOCOL, (bool)getenv('BINARY'));
 $client->addServer($argv[1], (int)$argv[2]);
 
 expect($client->set('array', ['a' => 1, 'b' => [2.5, null]]), true);

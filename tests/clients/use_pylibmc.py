@@ -1,9 +1,11 @@
 """Uses pylibmc as an application would. With the cas behaviour on, every text read is a gets."""
+import os
 import sys
 
 import pylibmc
 
-client = pylibmc.Client([f"{sys.argv[1]}:{sys.argv[2]}"], binary="binary" in sys.argv, behaviors={"cas": True})
+client = pylibmc.Client([f"{sys.argv[1]}:{sys.argv[2]}"], binary="BINARY" in os.environ,
+                        behaviors={"cas": True})
 
 assert client.set("ключ", {"pickled": [1, 2.5, None]})
 assert client.get("ключ") == {"pickled": [1, 2.5, None]}

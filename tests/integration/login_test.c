@@ -62,11 +62,11 @@ END_TEST
 START_TEST(no_other_opcode_is_served_before_login)
 {
     struct cluster cluster = start_guarded();
-    for (uint8_t opcode = 0; opcode <= OP_GATKQ + 1; opcode++) {
+    for (int opcode = 0; opcode <= OP_GATKQ + 1; opcode++) {
         if (opcode == OP_VERSION || (opcode >= OP_MECHANISMS && opcode < OP_GATK))
             continue;
         struct wire *stranger = wire_open(cluster.address);
-        ck_assert_uint_eq(message_ask(stranger, MESSAGE(opcode)).status, 0x20);
+        ck_assert_uint_eq(message_ask(stranger, MESSAGE((uint8_t)opcode)).status, 0x20);
         wire_expect_end(stranger);
     }
 }
