@@ -7,11 +7,11 @@
 const struct pass *access_read_pass(struct pool_config *pool)
 {
     struct report report = {0};
-    struct buffer messages = {0};
     pass_read(&pool->pass, pool, &report);
-    report_finish(&report, &messages);
-    if (buffer_length(&messages) == 0)
+    if (report.errors.count == 0)
         return &pool->pass;
+    struct buffer messages = {0};
+    report_finish(&report, &messages);
     fwrite(messages.memory, 1, buffer_length(&messages), stderr);
     console_exit(EXIT_FAILURE);
 }
