@@ -23,8 +23,10 @@ static void clean_server(struct visit *visit, struct chore *chores, size_t count
     struct barrier barrier;
     server_raise_barrier(chores->server, &barrier);
     struct direct *direct = visit_connection(visit, chores->server);
-    if (!direct->error[0] && janitor_await_barrier(visit->janitor, chores->server, &barrier))
-        purge(direct, chores, count, confirm, visit->pool);
+    for (uint64_t waited = 0; !server_passed_barrier(chores->server, &barrier);)
+        if (!janitor_wait_longer(visit->janitor, &waited))
+            return;
+    purge(direct, chores, count, confirm, visit->pool);
 }
 
 static int by_server(const void *a, const void *b)

@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 #define REST (50 * MILLISECOND)
-#define BARRIER_PATIENCE (200 * MILLISECOND)
+#define SHORTEST_WAIT (MILLISECOND / 10)
+#define PATIENCE (250 * MILLISECOND)
 
 /* A listing may have to wait for the server to finish growing its hash table. */
 enum { LISTING_TIMEOUT_MS = 10000 };
@@ -34,13 +35,11 @@ bool janitor_pace(const struct janitor *janitor, struct pool *pool, size_t delet
     return janitor_sleep(janitor, deletes * SECOND / rate);
 }
 
-bool janitor_await_barrier(const struct janitor *janitor, const struct server *server,
-                           const struct barrier *barrier)
+bool janitor_wait_longer(const struct janitor *janitor, uint64_t *waited)
 {
-    for (uint64_t wait = 100, waited = 0; !server_passed_barrier(server, barrier); waited += wait, wait *= 2)
-        if (waited > BARRIER_PATIENCE || !janitor_sleep(janitor, wait))
-            return false;
-    return true;
+    uint64_t wait = MAX(*waited, SHORTEST_WAIT);
+    *waited += wait;
+    return *waited <= PATIENCE && janitor_sleep(janitor, wait);
 }
 
 bool janitor_connect(const struct janitor *janitor, struct pool *pool, const struct server *server,

@@ -30,9 +30,9 @@ void janitor_stop(struct janitor *janitor);
 bool janitor_sleep(const struct janitor *janitor, uint64_t duration);
 /* Sleeps for as long as this many deletes may take at the pool's clean_rate. */
 bool janitor_pace(const struct janitor *janitor, struct pool *pool, size_t deletes);
-/* Also returns false if the barrier is not passed soon. */
-bool janitor_await_barrier(const struct janitor *janitor, const struct server *server,
-                           const struct barrier *barrier);
+/* For polling a condition, with `*waited` at 0 to start with. Also returns false once that has taken too
+ * long. */
+bool janitor_wait_longer(const struct janitor *janitor, uint64_t *waited);
 /* Also returns false if the server cannot be reached. direct_close() must follow either way. */
 bool janitor_connect(const struct janitor *janitor, struct pool *pool, const struct server *server,
                      struct direct *direct);

@@ -55,8 +55,9 @@ static bool run(struct job *job, struct direct *direct)
 
 static void sweep_server(struct janitor *janitor, struct pool *pool, const struct sweep *sweep)
 {
-    if (!janitor_await_barrier(janitor, sweep->server, &sweep->barrier))
-        return;
+    for (uint64_t waited = 0; !upkeep_sweep_may_list(pool, sweep);)
+        if (!janitor_wait_longer(janitor, &waited))
+            return;
     struct job job = {janitor, pool, sweep, {.directory = janitor->spool_directory}, 0};
     struct direct direct;
     char why[256];

@@ -31,6 +31,8 @@ bool claims_add(struct claims *claims, struct claim *claim)
     if (!claims->buckets)
         claims->buckets = memory_zeroed(BUCKETS, sizeof(struct claim *));
     claims->count++;
+    claim->number = ++claims->made;
+    claim->legs.count = 0;
     claim->bucket = bucket_of(claims, claim->key);
     claim->next_in_bucket = claim->next_waiting = NULL;
     struct claim **place = place_of(claims, claim->bucket, claim->key), *holder = *place;
@@ -42,11 +44,23 @@ bool claims_add(struct claims *claims, struct claim *claim)
     return !holder;
 }
 
+void claim_set_legs(struct claim *claim, const struct lineup *legs)
+{
+    for (uint32_t i = 0; i < legs->count; i++)
+        server_retain(legs->servers[i])->claims++;
+    for (uint32_t i = 0; i < claim->legs.count; i++) {
+        claim->legs.servers[i]->claims--;
+        server_release(claim->legs.servers[i]);
+    }
+    claim->legs = *legs;
+}
+
 void claims_remove(struct claims *claims, struct claim *claim)
 {
     struct claim **place = place_of(claims, claim->bucket, claim->key), *next = claim->next_waiting;
     INVARIANT(*place == claim);
     claims->count--;
+    claim_set_legs(claim, &(struct lineup){0});
     *place = next ? next : claim->next_in_bucket;
     if (next) {
         next->next_in_bucket = claim->next_in_bucket;

@@ -3,10 +3,9 @@
  * such turn. The pool's lock guards the claims. */
 #pragma once
 
-#include "base/slice.h"
+#include "fleet/layout.h"
 
 #include <stdatomic.h>
-#include <stdint.h>
 
 struct claim {
     struct slice key;
@@ -14,19 +13,23 @@ struct claim {
     /* Called, on any thread, when a claim that had to wait has its turn. */
     void (*granted)(struct claim *claim);
 
+    struct lineup legs; /* the servers that it may write to, which it retains */
     struct claim *next_in_bucket, *next_waiting, *last_waiting;
+    uint64_t number; /* in the order in which claims were made */
     uint32_t bucket;
 };
 
 /* Zeroed claims are empty. */
 struct claims {
     struct claim **buckets;
+    uint64_t made;
     atomic_uint count; /* of those held or waiting; any thread may read it */
 };
 
 bool claims_has(const struct claims *claims, struct slice key);
 /* Returns whether it is the claim's turn at once. */
 bool claims_add(struct claims *claims, struct claim *claim);
+void claim_set_legs(struct claim *claim, const struct lineup *legs);
 /* Ends the claim's turn, and grants the next. */
 void claims_remove(struct claims *claims, struct claim *claim);
 

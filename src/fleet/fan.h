@@ -6,25 +6,34 @@
 
 #include "fleet/pool.h"
 
+/* The claim's legs are the targets, and then the heirs. */
 struct fan {
-    struct lineup legs; /* retained: the targets, and then the heirs */
-    uint32_t targets;   /* how many are targets, of which alone a result is asked */
-    uint32_t scrubs;    /* a bit for each leg that needs one */
-    uint64_t generation, serial;
+    uint32_t targets; /* how many are targets, of which alone a result is asked */
+    uint32_t scrubs;  /* a bit for each leg that needs one */
+    uint64_t generation;
 };
 
 /* Returns whether it is the claim's turn at once. Otherwise its `granted` will be called. */
 bool fan_claim(struct pool *pool, struct claim *claim);
 /* Whether a write must fan out, if only to wait for one that did. Needs no lock while none does. */
 bool fan_is_needed(struct pool *pool, struct slice key);
-/* A zeroed fan is opened for the first time. It may be opened again if nothing has been written. */
-void fan_open(struct pool *pool, const struct claim *claim, struct fan *fan, uint32_t worker, uint64_t now);
+/* It may be opened again if nothing has been written. */
+void fan_open(struct pool *pool, struct claim *claim, struct fan *fan, uint32_t worker, uint64_t now);
 /* `missed` has a bit for each leg that lacks a write which another has. */
-void fan_close(struct pool *pool, struct claim *claim, struct fan *fan, uint32_t missed, uint64_t now);
+void fan_close(struct pool *pool, struct claim *claim, uint32_t missed, uint64_t now);
 
-/* A write to this server alone has ended, having begun before the pool's writes fanned out. */
+/* Whether a write that went to one server, at this time, has been in flight while others fanned out. */
+static inline bool fan_has_overtaken(const struct pool *pool, uint64_t sent_at)
+{
+    return pool->fans_out || sent_at < pool->fanned_out_until;
+}
+
+/* Such a write has ended, and copies made meanwhile lack it. */
 void fan_outdate_others(struct pool *pool, struct slice key, const struct server *server, uint64_t now);
 
-/* A value that was read before a flush_all may be written after it, so the key is believed nowhere.
- * Needs the pool's lock. */
+/* These two need the pool's lock. */
+
+/* A value that was read before a flush_all may be written after it, so no leg is believed. */
 void fan_spoil(struct pool *pool, const struct claim *claim, uint64_t now);
+/* Keys have moved, so claims may be about to write to servers that no longer keep their keys current. */
+void fan_review_claims(struct pool *pool, uint64_t now);

@@ -51,8 +51,9 @@ struct pool {
     struct config *config;  /* which owns the settings */
     struct server **roster; /* every server that it has or remembers, by id; there may be gaps */
     uint32_t roster_size;
-    bool fans_out; /* writes go to several servers: there are replicas, or a hand-over */
-    bool stopped;  /* it has left the config, or the process is ending */
+    bool fans_out;             /* writes go to several servers: there are replicas, or a hand-over */
+    uint64_t fanned_out_until; /* when they last did */
+    bool stopped;              /* it has left the config, or the process is ending */
     uint32_t lane_count;
     _Atomic uint32_t oldest_version; /* of its servers, as their probes tell */
     /* Called under the lock to put the servers' standing on disk. It may be NULL. */

@@ -58,7 +58,7 @@ bool server_is_quiet(const struct server *server)
 {
     struct barrier barrier = {0};
     server_raise_barrier(server, &barrier);
-    return server_passed_barrier(server, &barrier);
+    return server->claims == 0 && server_passed_barrier(server, &barrier);
 }
 
 void server_add_counters(const struct server *server, struct server_counters *total)

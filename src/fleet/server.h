@@ -75,6 +75,7 @@ struct server {
     uint64_t label_hash; /* of what the pool's layout calls it, or 0 if it is only in the next */
     bool withdrawn;      /* the operator wants it to hand its keys over */
     bool absent;         /* and it has */
+    uint32_t claims;     /* that have it as a leg, and so may have writes yet to send */
     struct health health;
     struct standing standing;
 
@@ -96,7 +97,7 @@ void server_publish(struct server *server);
 
 void server_raise_barrier(const struct server *server, struct barrier *barrier);
 bool server_passed_barrier(const struct server *server, const struct barrier *barrier);
-/* Whether no write is in flight, abandoned ones included. */
+/* Whether no write is in flight or yet to be sent, abandoned ones included. Needs the pool's lock. */
 bool server_is_quiet(const struct server *server);
 
 void server_add_counters(const struct server *server, struct server_counters *total);

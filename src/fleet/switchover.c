@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "fleet/enlist.h"
+#include "fleet/fan.h"
 #include "fleet/health.h"
 #include "fleet/roster.h"
 #include "fleet/trust.h"
@@ -101,6 +102,8 @@ void switchover_tidy(struct pool *pool, bool keys_moved, uint64_t now)
     bool dismissed = pool->layout->count > 0 && enlist_dismiss_others(pool, now);
     if (keys_moved || dismissed || !pool->settings->stale_protection)
         switchover_review_entries(pool, keys_moved);
+    if (keys_moved || pool->handover.active)
+        fan_review_claims(pool, now);
     struct server *server;
     for (uint32_t id = 0; (server = pool_next_server(pool, &id));) {
         if (server->endpoint.length == 0)
@@ -111,6 +114,8 @@ void switchover_tidy(struct pool *pool, bool keys_moved, uint64_t now)
     }
     roster_forget_oldest(pool);
     pool_review_versions(pool);
+    if (pool->fans_out)
+        pool->fanned_out_until = now;
     pool->fans_out = pool->layout->replicas > 1 || pool->handover.active;
     pool->needs_saving = true;
 }

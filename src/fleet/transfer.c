@@ -109,8 +109,9 @@ static void claim_parcel(struct pool *pool, const struct server *source, struct 
     parcel->generation = entry ? entry->generation : 0;
     parcel->heir_count = heirs.count;
     claims_add(&pool->claims, &parcel->claim);
+    claim_set_legs(&parcel->claim, &heirs);
     for (uint32_t i = 0; i < heirs.count; i++) {
-        struct server *heir = server_retain(heirs.servers[i]);
+        struct server *heir = heirs.servers[i];
         parcel->heirs[i] = (struct parcel_heir){heir, entry_mark(entry, heir) >= MARK_SUSPECT, COPY_UNSENT};
         handover_note_heir(pool, heir, key);
     }
@@ -131,19 +132,16 @@ void transfer_claim(const struct transfer *transfer, const struct server *source
     pool_unlock(transfer->pool);
 }
 
-static void release_parcel(const struct transfer *transfer, struct parcel *parcel, uint64_t now)
+static void release_parcel(struct pool *pool, struct parcel *parcel, uint64_t now)
 {
-    struct pool *pool = transfer->pool;
     struct slice key = parcel->claim.key;
-    /* A copy that lands after its run has ended, or after a flush_all, may be of no use, or worse. */
-    bool overtaken = !holds(transfer) || pool->flushes_running > 0;
+    bool overtaken = pool->flushes_running > 0; /* it may have been read before the flush, and stored after */
     for (struct parcel_heir *heir = parcel->heirs; heir < parcel->heirs + parcel->heir_count; heir++) {
         if (heir->outcome == COPY_UNANSWERED || (heir->outcome == COPY_STORED && overtaken))
             trust_suspect(pool, key, heir->server, now);
         else if (heir->outcome == COPY_STORED && heir->suspect)
             trust_believe(pool, key, heir->server, parcel->generation);
         pool->totals.copied_keys += heir->outcome == COPY_STORED;
-        server_release(heir->server);
     }
     claims_remove(&pool->claims, &parcel->claim);
 }
@@ -153,7 +151,7 @@ void transfer_release(const struct transfer *transfer, struct parcel *parcels, s
     pool_lock(transfer->pool);
     for (struct parcel *parcel = parcels; parcel < parcels + count; parcel++) {
         if (parcel->state == PARCEL_CLAIMED)
-            release_parcel(transfer, parcel, now);
+            release_parcel(transfer->pool, parcel, now);
         transfer->pool->handover.keys_done += holds(transfer) && parcel->state != PARCEL_BUSY;
     }
     pool_unlock(transfer->pool);

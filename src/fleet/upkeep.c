@@ -167,10 +167,22 @@ bool upkeep_next_sweep(struct pool *pool, uint32_t *id, struct sweep *sweep, uin
     if (server) {
         sweep->server = server_retain(server);
         sweep->leftovers_added = server->standing.leftovers_added;
+        sweep->claims_made = pool->claims.made;
         server_raise_barrier(server, &sweep->barrier);
     }
     pool_unlock(pool);
     return server != NULL;
+}
+
+bool upkeep_sweep_may_list(struct pool *pool, const struct sweep *sweep)
+{
+    const struct claim *claim = NULL;
+    pool_lock(pool);
+    while ((claim = claims_next(&pool->claims, claim)))
+        if (claim->number <= sweep->claims_made && lineup_has(&claim->legs, sweep->server))
+            break;
+    pool_unlock(pool);
+    return !claim && server_passed_barrier(sweep->server, &sweep->barrier);
 }
 
 static bool holds(const struct sweep *sweep)

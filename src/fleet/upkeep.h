@@ -41,15 +41,17 @@ struct server *upkeep_next_arrival(struct pool *pool, uint32_t *id, struct arriv
 enum arrival_outcome { ARRIVAL_EMPTY, ARRIVAL_USED, ARRIVAL_FLUSHED, ARRIVAL_FLUSH_REFUSED };
 void upkeep_arrived(struct pool *pool, struct server *server, enum arrival_outcome outcome, uint64_t now);
 
-/* A sweep lists a server's keys, once `barrier` is passed, and deletes its leftovers. */
+/* A sweep lists a server's keys, once upkeep_sweep_may_list(), and deletes its leftovers. */
 struct sweep {
     struct server *server; /* the caller releases it */
-    uint64_t leftovers_added;
+    uint64_t leftovers_added, claims_made;
     struct barrier barrier;
 };
 
 /* Walks the servers in service that need one. Start `*id` at 0. */
 bool upkeep_next_sweep(struct pool *pool, uint32_t *id, struct sweep *sweep, uint64_t now);
+/* Whether every write that was under way when the sweep began has ended. */
+bool upkeep_sweep_may_list(struct pool *pool, const struct sweep *sweep);
 /* False once more leftovers have come, which the listing may have missed. */
 bool upkeep_sweep_holds(struct pool *pool, const struct sweep *sweep);
 bool upkeep_is_leftover(struct pool *pool, const struct sweep *sweep, struct slice key);

@@ -171,7 +171,7 @@ void dispatch_replied(struct link *link, struct slot *slot, const struct reply *
 {
     struct pool *pool = link->pool;
     if (slot->form.writes && slot->purpose != PURPOSE_SCRUB) {
-        if (slot->purpose == PURPOSE_CLIENT && pool->fans_out)
+        if (slot->purpose == PURPOSE_CLIENT && fan_has_overtaken(pool, slot->queued_at))
             fan_outdate_others(pool, slot_key(slot), link->server, link->worker->now);
         route_end_write(link->server, link->worker->index);
     }

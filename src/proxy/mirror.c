@@ -41,7 +41,7 @@ static uint32_t first_of(uint32_t legs)
 
 static uint32_t live_legs(const struct mirror *mirror)
 {
-    return (bit(mirror->fan.legs.count) - 1) & ~mirror->lost;
+    return (bit(mirror->claim.legs.count) - 1) & ~mirror->lost;
 }
 
 static uint32_t live_targets(const struct mirror *mirror)
@@ -52,7 +52,7 @@ static uint32_t live_targets(const struct mirror *mirror)
 static uint32_t leg_of(const struct mirror *mirror, const struct server *server)
 {
     uint32_t leg = 0;
-    while (mirror->fan.legs.servers[leg] != server)
+    while (mirror->claim.legs.servers[leg] != server)
         leg++;
     return leg;
 }
@@ -63,10 +63,10 @@ static void send_to(struct mirror *mirror, uint32_t legs, const struct request *
     struct worker *worker = mirror->worker;
     if (worker->exiting)
         mirror->lost |= legs;
-    for (uint32_t leg = 0; !worker->exiting && leg < mirror->fan.legs.count; leg++) {
+    for (uint32_t leg = 0; !worker->exiting && leg < mirror->claim.legs.count; leg++) {
         if (!(legs & bit(leg)))
             continue;
-        struct server *server = mirror->fan.legs.servers[leg];
+        struct server *server = mirror->claim.legs.servers[leg];
         struct slot *slot = spares_take_slot(worker, PURPOSE_MIRROR, &request->form, request->key);
         slot->mirror = mirror;
         if (request->form.writes)
@@ -85,7 +85,7 @@ static void decide(struct mirror *mirror)
     mirror->step = STEP_DECIDE;
     mirror->decider = first_of(candidates & mirror->holders ? candidates & mirror->holders : candidates);
     if (mirror->decider != NO_LEG)
-        cas_untag_request(&request, mirror->fan.legs.servers[mirror->decider]->cas_tag);
+        cas_untag_request(&request, mirror->claim.legs.servers[mirror->decider]->cas_tag);
     send_to(mirror, candidates & bit(mirror->decider), &request);
 }
 
@@ -97,9 +97,9 @@ static void begin(struct mirror *mirror)
     mirror->lost = mirror->holders = 0;
     mirror->answerer = mirror->decider = NO_LEG;
     mirror->attempts++;
-    for (uint32_t leg = 0; !worker->exiting && leg < fan->legs.count; leg++)
+    for (uint32_t leg = 0; !worker->exiting && leg < mirror->claim.legs.count; leg++)
         if (fan->scrubs & bit(leg))
-            dispatch_scrub(link_to(worker, mirror->pool, fan->legs.servers[leg]), mirror->claim.key,
+            dispatch_scrub(link_to(worker, mirror->pool, mirror->claim.legs.servers[leg]), mirror->claim.key,
                            fan->generation);
     if (!mirror->claim.derives) {
         mirror->step = STEP_SPREAD;
@@ -139,9 +139,9 @@ static void finish(struct mirror *mirror)
     struct worker *worker = mirror->worker;
     struct reply reply;
     bool answered = mirror->answerer != NO_LEG;
-    struct server *answerer = answered ? server_retain(mirror->fan.legs.servers[mirror->answerer]) : NULL;
-    uint32_t missed = mirror->changed ? (bit(mirror->fan.legs.count) - 1) & ~mirror->written : 0;
-    fan_close(mirror->pool, &mirror->claim, &mirror->fan, missed, worker->now);
+    struct server *answerer = answered ? server_retain(mirror->claim.legs.servers[mirror->answerer]) : NULL;
+    uint32_t missed = mirror->changed ? (bit(mirror->claim.legs.count) - 1) & ~mirror->written : 0;
+    fan_close(mirror->pool, &mirror->claim, missed, worker->now);
     if (answered && reply_read(buffer_bytes(&mirror->answer), &reply) != REPLY_WHOLE)
         reply = reply_made(REPLY_MISS, SLICE(""));
     if (answered)

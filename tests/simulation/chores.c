@@ -72,7 +72,7 @@ void chores_sweep(struct world *world)
         janitor->sweeping =
             upkeep_next_sweep(world->pool, &(uint32_t){world_pick(world, BOXES)}, sweep, world->now);
     } else if (step == 1) {
-        janitor->sweeping -= !is_passed(world, sweep->server, &sweep->barrier);
+        janitor->sweeping -= world->flaw != FLAW_NO_BARRIER && !upkeep_sweep_may_list(world->pool, sweep);
     } else if (step < 2 + KEYS) {
         if (world->boxes[world_box(sweep->server)][key].write &&
             upkeep_is_leftover(world->pool, sweep, world_key(key)))
@@ -156,8 +156,7 @@ void chores_drop(struct world *world)
     struct janitor_model *janitor = &world->janitor;
     for (size_t i = 0; janitor->cleaning > 0 && i < janitor->chore_count; i++)
         server_release(janitor->chores[i].server);
-    for (uint32_t i = 0; janitor->warming > 1 && i < janitor->parcel.heir_count; i++)
-        server_release(janitor->parcel.heirs[i].server);
+    claim_set_legs(&janitor->parcel.claim, &(struct lineup){0});
     server_release(janitor->sweeping > 0 ? janitor->sweep.server : NULL);
     server_release(janitor->arriving);
     server_release(janitor->source);

@@ -56,13 +56,13 @@ static void conclude(struct world *world, struct task *task, bool acknowledged)
 static void send_to_legs(struct world *world, struct task *task, uint32_t legs, struct order order)
 {
     task->pending = 1;
-    for (uint32_t leg = 0; leg < task->fan.legs.count; leg++) {
+    for (uint32_t leg = 0; leg < task->claim.legs.count; leg++) {
         if (!(legs >> leg & 1))
             continue;
         if (writes(order.verb))
-            route_begin_write(task->fan.legs.servers[leg], task->worker);
+            route_begin_write(task->claim.legs.servers[leg], task->worker);
         task->pending++;
-        send_order(world, task->worker, task->fan.legs.servers[leg], order);
+        send_order(world, task->worker, task->claim.legs.servers[leg], order);
     }
     if (--task->pending == 0)
         advance(world, task);
@@ -81,9 +81,9 @@ static void begin(struct world *world, struct task *task)
 {
     task->begun = true;
     fan_open(world->pool, &task->claim, &task->fan, task->worker, world->now);
-    for (uint32_t leg = 0; leg < task->fan.legs.count; leg++)
+    for (uint32_t leg = 0; leg < task->claim.legs.count; leg++)
         if (task->fan.scrubs >> leg & 1)
-            send_scrub(world, task, task->fan.legs.servers[leg], task->fan.generation);
+            send_scrub(world, task, task->claim.legs.servers[leg], task->fan.generation);
     task->step = task->claim.derives ? SURVEY : SPREAD;
     if (!task->claim.derives)
         send_to_legs(world, task, UINT32_MAX, own_order(world, task));
@@ -107,7 +107,7 @@ static void advance(struct world *world, struct task *task)
                      (struct order){STORE_COPY, task->key, task->fetched, task, 0});
     } else {
         uint32_t missed = task->changed ? ~task->written : 0;
-        fan_close(world->pool, &task->claim, &task->fan, missed, world->now);
+        fan_close(world->pool, &task->claim, missed, world->now);
         conclude(world, task, task->answered && task->changed);
     }
 }
@@ -116,7 +116,7 @@ static void leg_ended(struct world *world, struct task *task, const struct serve
                       const struct order *order)
 {
     uint32_t leg = 0;
-    while (task->fan.legs.servers[leg] != server)
+    while (task->claim.legs.servers[leg] != server)
         leg++;
     if (!order) {
         task->lost |= 1U << leg;
@@ -197,6 +197,7 @@ void traffic_request(struct world *world)
     *task = (struct task){.verb = world_pick(world, 60) ? verbs[world_pick(world, COUNT_OF(verbs))] : FLUSH,
                           .key = key,
                           .worker = worker,
+                          .sent_at = world->now,
                           .started = ++world->clock,
                           .floor = world->floors[key],
                           .root_floor = world->root_floors[key]};
@@ -233,7 +234,7 @@ void traffic_reply(struct world *world, struct connection *link)
         route_scrubbed(world->pool, world_key(order.key), link->server, order.generation);
         return;
     }
-    if (writes(order.verb) && !task->fans_out && world->pool->fans_out)
+    if (writes(order.verb) && !task->fans_out && fan_has_overtaken(world->pool, task->sent_at))
         fan_outdate_others(world->pool, world_key(order.key), link->server, world->now);
     if (writes(order.verb))
         route_end_write(link->server, task->worker);

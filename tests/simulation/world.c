@@ -5,6 +5,10 @@
 #include "fleet/handover.h"
 #include "fleet/health.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 enum { FIRST_PORT = 1000 };
 
 unsigned world_pick(struct world *world, unsigned choices)
@@ -124,8 +128,7 @@ static void end_process(struct world *world, struct tally *tally)
     for (unsigned i = 0; i < ABANDONED_MAX; i++)
         end_connection(world, &world->abandoned[i]);
     for (struct task *task = world->tasks + 1; task <= world->tasks + world->task_count; task++) {
-        while (task->fan.legs.count > 0)
-            server_release(task->fan.legs.servers[--task->fan.legs.count]);
+        claim_set_legs(&task->claim, &(struct lineup){0});
         task->ended = task->ended ? task->ended : ++world->clock;
     }
     chores_drop(world);
@@ -216,6 +219,9 @@ static void step_recovery(struct world *world, struct server *server)
 
 enum step { REQUEST, NETWORK, RESUME, ABANDONED, FAULT, RECOVERY, CLEAN, ADMIT, SWEEP, WARM, STEP_KINDS };
 
+static const char *const step_names[] = {"request",  "network", "resume", "abandoned", "fault",
+                                         "recovery", "clean",   "admit",  "sweep",     "warm"};
+
 static void take_step(struct world *world, enum step step, unsigned slow_link, struct tally *tally)
 {
     static void (*const simple[STEP_KINDS])(struct world *) = {
@@ -272,6 +278,8 @@ static void run_schedule(struct world *world, uint64_t seed, struct tally *tally
         for (unsigned roll = world_pick(world, total); roll >= weights[step]; step++)
             roll -= weights[step];
         take_step(world, step, slow_link, tally);
+        if (world->traces)
+            trace_world(world, step_names[step]);
     }
     end_process(world, tally);
 }
@@ -281,9 +289,12 @@ void world_run(uint64_t first_seed, uint64_t count, enum flaw flaw, struct tally
     static struct world world;
     log_set_verbosity(LOG_LEVEL_MIN);
     world.flaw = flaw;
+    world.traces = flaw == FLAW_NONE && getenv("SIMULATION_TRACE");
     world.config.references = 1;
     for (uint64_t seed = first_seed; seed < first_seed + count; seed++) {
         run_schedule(&world, seed, tally);
+        if (world.stale > 0 && flaw == FLAW_NONE)
+            printf("seed %" PRIu64 " reads a stale value\n", seed);
         if (world.stale > 0 && tally->stale++ == 0)
             tally->first_stale_seed = seed;
         tally->hits += world.hits;

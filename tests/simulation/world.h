@@ -26,6 +26,7 @@ struct task {
     enum verb verb;
     unsigned key, worker, started, ended;
     unsigned floor, root_floor; /* as they were at its start */
+    uint64_t sent_at;
     struct tried tried;
     unsigned pending;
     /* For a write that fans out. */
@@ -54,6 +55,7 @@ struct connection {
 struct world {
     uint64_t random, now;
     enum flaw flaw;
+    bool traces;
     struct config config;
     struct pool_config settings;
     struct pool *pool;
@@ -117,3 +119,6 @@ void chores_admit(struct world *world);
 void chores_sweep(struct world *world);
 void chores_warm(struct world *world);
 void chores_drop(struct world *world);
+
+/* trace.c. For each server and key: * if it is a home, the write that it holds, and its mark. */
+void trace_world(const struct world *world, const char *step);
