@@ -52,9 +52,14 @@ static void write_server(struct buffer *out, const struct server_view *view, uin
     write_text(out, "address", address_format(&server->address).text);
     struct address endpoint = server->endpoint.length ? endpoint_address(&server->endpoint) : server->address;
     write_text(out, "endpoint", server->endpoint.length ? address_format(&endpoint).text : NULL);
-    write_text(out, "state", view->up ? "up" : view->drained ? "drained" : "down");
-    write_text(out, "reason", view->up ? NULL : view->health.reason);
-    write_count(out, "down_seconds", view->up ? 0 : (now - MIN(view->health.changed_at, now)) / SECOND);
+    write_text(out, "state",
+               view->up        ? "up"
+               : view->warming ? "warming"
+               : view->drained ? "drained"
+                               : "down");
+    write_text(out, "reason", view->health.down ? view->health.reason : NULL);
+    write_count(out, "down_seconds",
+                !view->health.down ? 0 : (now - MIN(view->health.changed_at, now)) / SECOND);
     write_text(out, "awaits_flush",
                standing->flush == FLUSH_NONE ? NULL : flush_reasons[standing->flush].words);
     write_text(out, "awaits_sweep",

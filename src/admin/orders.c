@@ -39,7 +39,7 @@ static void select_in_pool(struct selection *selection, struct pool *pool, struc
     struct server *server;
     for (uint32_t id = 0; (server = pool_next_server(pool, &id));) {
         if (!http_names(name, server->name) && !http_names(name, address_format(&server->address).text)) {
-            leaves_one_up |= !server_is_down(server);
+            leaves_one_up |= !server_is_down(server) && !server->withdrawn;
             continue;
         }
         takes_one_up |= !server_is_down(server);
@@ -84,6 +84,7 @@ static void carry_out(struct evhttp_request *request, struct daemon *daemon,
         write_text(&body, "pool", each->pool->settings->name);
         write_text(&body, "name", each->server->name);
         write_boolean(&body, "changed", changes);
+        write_boolean(&body, "handing_over", each->server->withdrawn && !each->server->absent);
         write_close(&body, '}');
     }
     buffer_append(&body, SLICE("]}"));

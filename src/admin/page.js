@@ -100,6 +100,8 @@ const TILES = [
 const badge = state => html("span", {class: `badge ${state}`}, state);
 
 function remark(server) {
+  if (server.state === "warming")
+    return "being filled";
   if (server.state !== "up")
     return `${duration(server.down_seconds)}: ${server.reason}${server.awaits_flush ? "; awaits a flush" : ""}`;
   if (server.awaits_sweep)
@@ -220,11 +222,18 @@ function drawCondition(state, words, troubles) {
   document.querySelector("main").classList.toggle("stale", words === "unreachable");
 }
 
+function drawWarmUp({metrics}) {
+  $("warm-up").hidden = !metrics.warming;
+  $("progress").value = metrics.warm_up_progress_ratio;
+  $("progress-text").textContent = percent(metrics.warm_up_progress_ratio);
+}
+
 function drawHeader(pool) {
   const {metrics, ready, reload_errors: errors} = latest;
   update($("pools"), latest.pools.map(each => html("option", {value: each.name}, each.name)));
   $("pools").value = pool?.name;
-  $("about").textContent = [pool?.listen, `version ${latest.version}`,
+  $("about").textContent = [pool?.listen, pool?.metrics.replicas > 1 && `${pool.metrics.replicas} replicas`,
+                            `version ${latest.version}`,
                             `up ${duration(latest.time - metrics.start_time_seconds)}`,
                             bytes(metrics.resident_memory_bytes)].filter(Boolean).join("  ·  ");
   drawCondition(ready ? "up" : "down", ready ? "ready" : "not ready", [
@@ -233,7 +242,9 @@ function drawHeader(pool) {
   ]);
 }
 
-function describeLocation({home, target, order}) {
+function describeLocation({home, target, order, replicas}) {
+  if (replicas.length > 1)
+    return `Lives on ${replicas.join(", ")}.`;
   if (target === home)
     return `Lives on ${home}.` + (order.length > 1 ? ` Next in its order: ${order.slice(1).join(", ")}.` : "");
   return `Its home, ${home}, is out. ` + (target ? `For now it goes to ${target}.` : "No server takes it.");
@@ -263,6 +274,7 @@ async function refresh() {
     ring = await ask("ring", {pool: chosen});
   const hot = pool.track_hot_keys ? await ask("hot-keys", {pool: chosen}) : null;
   measure(pool);
+  drawWarmUp(pool);
   drawTiles(pool);
   drawRing(pool);
   drawTable("servers", SERVER_COLUMNS, pool.servers, "DNS has named no server yet.");

@@ -36,6 +36,10 @@ static void copy_guarded(struct pool_view *view, struct pool *pool)
     view->totals = pool->totals;
     view->trust_keys = pool->table.count;
     view->trust_bytes = pool->table.bytes;
+    view->warming = pool->handover.active;
+    /* Keys come and go meanwhile, so the total is an estimate. */
+    view->warm_up_progress =
+        MIN(pool->handover.keys_done * MILLION / MAX(pool->handover.keys_total, 1), MILLION);
     view->event_count = MIN(pool->event_count, POOL_EVENTS_MAX);
     for (size_t i = 0; i < view->event_count; i++)
         view->events[i] = pool->events[(pool->event_count - 1 - i) % POOL_EVENTS_MAX];
@@ -46,12 +50,12 @@ static void copy_guarded(struct pool_view *view, struct pool *pool)
     pool_unlock(pool);
 }
 
-/* In the config's order. Members that share a server add up. */
+/* In the config's order, and then those that are joining. Members that share a server add up. */
 static void list_servers(struct pool_view *view, const struct pool *pool)
 {
     const struct layout *layout = pool->layout;
     struct server_view **by_id = memory_zeroed(pool->roster_size, sizeof *by_id);
-    view->servers = memory_zeroed(layout->count, sizeof *view->servers);
+    view->servers = memory_zeroed(pool->roster_size, sizeof *view->servers);
     for (uint32_t member = 0; member < layout->count; member++) {
         struct server_view **server = &by_id[layout->servers[member]->id];
         if (!*server)
@@ -60,6 +64,10 @@ static void list_servers(struct pool_view *view, const struct pool *pool)
         (*server)->weight += layout->members[member].weight;
         (*server)->share += (uint64_t)llround(layout->shares[member] * MILLION);
     }
+    const struct server *joining;
+    for (uint32_t id = 0; pool->next_layout && (joining = pool_next_server(pool, &id));)
+        if (!by_id[joining->id])
+            view->servers[view->server_count++].server = joining;
     free(by_id);
 }
 
@@ -73,7 +81,9 @@ static void count_server(struct server_view *view)
     for (size_t i = 0; i < FAILURE_COUNT; i++)
         view->queued -= counters->failed[i];
     view->links = counters->links_opened - counters->links_closed;
-    view->up = !view->health.down;
+    bool awaits_keys = view->server->label_hash == 0 || view->server->absent;
+    view->up = !view->health.down && !awaits_keys;
+    view->warming = view->health.filling || (!view->health.down && awaits_keys);
     view->drained = view->health.drained;
     view->suspect_keys = view->standing.suspect_marks;
 }
@@ -82,6 +92,7 @@ static void view_pool(struct pool_view *view, struct pool *pool)
 {
     view->pool = pool;
     view->clients = pool->clients;
+    view->replicas = pool->layout->replicas;
     view->trust_capacity = pool->settings->trust_table_size;
     pool_add_counters(pool, &view->counters);
     list_servers(view, pool);
@@ -136,9 +147,8 @@ uint64_t snapshot_figure(const void *view, size_t offset, size_t index)
 
 static bool has_a_server_up(const struct pool *pool)
 {
-    const struct server *server;
-    for (uint32_t id = 0; (server = pool_next_server(pool, &id));)
-        if (!server_is_down(server))
+    for (uint32_t i = 0; i < pool->layout->count; i++)
+        if (!server_is_down(pool->layout->servers[i]) && !pool->layout->absent[i])
             return true;
     return false;
 }

@@ -12,7 +12,7 @@ struct server_view {
     struct health health;
     struct standing standing;
     struct server_counters counters;
-    uint64_t up, drained, weight, share, queued, links, replies, suspect_keys;
+    uint64_t up, drained, warming, weight, share, queued, links, replies, suspect_keys;
 };
 
 struct pool_view {
@@ -20,6 +20,7 @@ struct pool_view {
     struct pool_counters counters;
     struct pool_totals totals;
     uint64_t clients, servers_up, trust_keys, trust_capacity, trust_bytes;
+    uint64_t replicas, warming, warm_up_progress;
     struct pool_event events[POOL_EVENTS_MAX]; /* the latest first */
     size_t event_count;
     struct server_view *servers;

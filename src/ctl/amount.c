@@ -39,3 +39,13 @@ struct amount amount_time(double seconds)
                                         {" h", 3600},  {" d", 86400}, {0}};
     return in_units(seconds, seconds == 0 ? &units[2] : units);
 }
+
+struct amount amount_progress(double fraction)
+{
+    static const char full[] = "##############################";
+    struct amount amount;
+    int width = (int)sizeof full - 1;
+    snprintf(amount.text, sizeof amount.text, "[%-*.*s] %3d%%", width, (int)(fraction * width), full,
+             (int)(100 * fraction));
+    return amount;
+}

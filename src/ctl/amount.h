@@ -2,9 +2,11 @@
 #pragma once
 
 struct amount {
-    char text[32];
+    char text[48];
 };
 
 struct amount amount_count(double count);
 struct amount amount_bytes(double bytes);
 struct amount amount_time(double seconds);
+/* A bar and a percentage, for a fraction from 0 to 1. */
+struct amount amount_progress(double fraction);

@@ -11,7 +11,9 @@ static void add_note(struct grid *grid, const json_t *server)
 {
     double suspect = remote_metric(server, "suspect_keys");
     const char *flush = remote_text(server, "awaits_flush"), *sweep = remote_text(server, "awaits_sweep");
-    if (!remote_metric(server, "up"))
+    if (remote_metric(server, "warming"))
+        grid_add(grid, "%s", "being filled");
+    else if (!remote_metric(server, "up"))
         grid_add(grid, "for %s: %s%s%s",
                  amount_time(json_number_value(json_object_get(server, "down_seconds"))).text,
                  remote_text(server, "reason"), flush[0] ? "; awaits a flush, since " : "", flush);
@@ -30,6 +32,8 @@ static void print_pool(const json_t *pool)
                  remote_text(pool, "name"), remote_text(pool, "listen"), remote_metric(pool, "members_up"),
                  remote_metric(pool, "members"), remote_metric(pool, "clients"),
                  remote_metric(pool, "trust_table_keys"));
+    if (remote_metric(pool, "warming"))
+        console_line("warming up %s", amount_progress(remote_metric(pool, "warm_up_progress_ratio")).text);
     struct grid grid =
         GRID("SERVER", "ADDRESS", "STATE", ">SHARE", ">REQUESTS", ">HITS", ">FAILED", ">EJECTIONS", "");
     const json_t *server;

@@ -19,10 +19,11 @@ static struct farm start(const char *settings, const char *cache_flags)
     return farm;
 }
 
-static void order(const char *words)
+static const char *order(const char *words)
 {
     struct outcome outcome = run(MCRINGCTL " %s --control-socket %s", words, scratch_path("control"));
     ck_assert_msg(outcome.status == 0, "%s: %s", words, outcome.errors);
+    return outcome.output;
 }
 
 static void await_first_copy(const struct farm *farm, char member)
@@ -127,8 +128,8 @@ START_TEST(a_drained_server_hands_its_keys_over_and_takes_them_back)
 {
     struct farm farm = start(WARM, "");
     unsigned share = farm_holding(&farm, 'b', "1");
-    order("drain b");
-    mcring_await_down(farm.mcring, "b", 1);
+    ck_assert_str_eq(order("drain b"), "pool main: server b is drained\n");
+    ck_assert_uint_eq(mcring_log_count(farm.mcring, COMPLETE), 1);
     ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
     keys_store(farm.client, "2");
     ck_assert_uint_eq(farm_holding(&farm, 'b', "2"), 0);
@@ -154,6 +155,22 @@ START_TEST(on_shared_servers_a_join_is_warm_and_overwrites_nothing)
         ck_assert_pstr_eq(wire_get(newcomer, text("%d-foreign", i)), "another's");
     order("drain a");
     mcring_await(farm.mcring, "handing them over needs exclusive_servers", 1);
+}
+END_TEST
+
+START_TEST(progress_shows_in_the_status)
+{
+    struct farm farm = start(CRAWLING, "");
+    ck_assert_ptr_null(strstr(order("status"), "warming"));
+    farm_reload(&farm, "abcd", CRAWLING);
+    WAIT_UNTIL(strstr(order("status"), "warming up [#"));
+    ck_assert_ptr_nonnull(strstr(order("status"), "being filled"));
+    ck_assert_ptr_nonnull(strstr(order("status --json"), "\"warm_up_progress_ratio\": 0."));
+    ck_assert_str_eq(order("drain --no-wait a"), "pool main: server a is handing its keys over\n");
+    farm_reload(&farm, "abcd", WARM);
+    mcring_await(farm.mcring, COMPLETE, 1);
+    ck_assert_ptr_null(strstr(order("status"), "warming"));
+    ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
 }
 END_TEST
 
@@ -220,6 +237,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_server_that_returns_empty_is_filled_first, 0, 2);
     tcase_add_test(tcase, a_drained_server_hands_its_keys_over_and_takes_them_back);
     tcase_add_test(tcase, on_shared_servers_a_join_is_warm_and_overwrites_nothing);
+    tcase_add_test(tcase, progress_shows_in_the_status);
 
     tcase = harness_case(suite, "cold");
     tcase_add_test(tcase, without_a_crawler_it_joins_cold);
