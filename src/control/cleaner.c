@@ -72,14 +72,14 @@ static void check_arrival(struct janitor *janitor, struct pool *pool, struct ser
     uint64_t items;
     if (janitor_connect(janitor, pool, server, &direct) && direct_stat(&direct, "curr_items", &items) &&
         items == 0) {
-        upkeep_arrived(pool, server, ARRIVAL_EMPTY, clock_now());
+        upkeep_arrived(pool, server, check, ARRIVAL_EMPTY, clock_now());
     } else if (!check->owes_flush) {
-        upkeep_arrived(pool, server, ARRIVAL_USED, clock_now());
+        upkeep_arrived(pool, server, check, ARRIVAL_USED, clock_now());
     } else if (clock_now() >= check->quiet_since + QUIET_BEFORE_FLUSH) {
         direct_queue_command(&direct, COMMAND_FLUSH_ALL);
         if (direct_reply(&direct, &reply))
-            upkeep_arrived(pool, server, reply.code == REPLY_OK ? ARRIVAL_FLUSHED : ARRIVAL_FLUSH_REFUSED,
-                           clock_now());
+            upkeep_arrived(pool, server, check,
+                           reply.code == REPLY_OK ? ARRIVAL_FLUSHED : ARRIVAL_FLUSH_REFUSED, clock_now());
     }
     direct_close(&direct);
 }

@@ -97,7 +97,8 @@ struct server *upkeep_next_arrival(struct pool *pool, uint32_t *id, struct arriv
     pool_lock(pool);
     while ((server = pool_next_server(pool, id))) {
         const struct health *health = &server->health;
-        *check = (struct arrival_check){server->standing.flush != FLUSH_NONE, health->quiet_since};
+        *check = (struct arrival_check){server->standing.flush != FLUSH_NONE, health->quiet_since,
+                                        health->ejections, pool->handover.run};
         if (health->recovered && health->quiet_since > 0 && (!check->owes_flush || server_is_quiet(server)) &&
             (check->owes_flush ||
              (health->contents == CONTENTS_UNKNOWN && health_may_need_filling(pool, server))))
@@ -137,13 +138,15 @@ static void note_flush(struct pool *pool, struct server *server, enum arrival_ou
     pool->needs_saving = true;
 }
 
-/* Nothing has been sent to the server since it was seen to be empty, so whatever made it owe a flush
+/* If nothing has been sent to the server since it was seen to be empty, whatever made it owe a flush
  * meanwhile is met too. */
-void upkeep_arrived(struct pool *pool, struct server *server, enum arrival_outcome outcome, uint64_t now)
+void upkeep_arrived(struct pool *pool, struct server *server, const struct arrival_check *check,
+                    enum arrival_outcome outcome, uint64_t now)
 {
     bool empty = outcome == ARRIVAL_EMPTY || outcome == ARRIVAL_FLUSHED;
     pool_lock(pool);
-    if (server->health.down && !server->health.filling && !server->departed) {
+    if (server->health.down && !server->departed && server->health.ejections == check->ejections &&
+        pool->handover.run == check->handover_run) {
         if (server->standing.flush != FLUSH_NONE && outcome != ARRIVAL_USED)
             note_flush(pool, server, outcome);
         if (empty) {

@@ -35,11 +35,13 @@ static inline struct slice chore_key(const struct chore *chore)
 struct arrival_check {
     bool owes_flush;
     uint64_t quiet_since;
+    uint64_t ejections, handover_run; /* if either moves on, it may have been written to since */
 };
 struct server *upkeep_next_arrival(struct pool *pool, uint32_t *id, struct arrival_check *check);
 
 enum arrival_outcome { ARRIVAL_EMPTY, ARRIVAL_USED, ARRIVAL_FLUSHED, ARRIVAL_FLUSH_REFUSED };
-void upkeep_arrived(struct pool *pool, struct server *server, enum arrival_outcome outcome, uint64_t now);
+void upkeep_arrived(struct pool *pool, struct server *server, const struct arrival_check *check,
+                    enum arrival_outcome outcome, uint64_t now);
 
 /* A sweep lists a server's keys, once upkeep_sweep_may_list(), and deletes its leftovers. */
 struct sweep {

@@ -45,18 +45,17 @@ void chores_admit(struct world *world)
 {
     struct janitor_model *janitor = &world->janitor;
     if (janitor->arriving) {
-        upkeep_arrived(world->pool, janitor->arriving, janitor->outcome, world->now);
+        upkeep_arrived(world->pool, janitor->arriving, &janitor->check, janitor->outcome, world->now);
         server_release(janitor->arriving);
         janitor->arriving = NULL;
         return;
     }
-    struct arrival_check check;
-    if (!(janitor->arriving = upkeep_next_arrival(world->pool, &(uint32_t){0}, &check)))
+    if (!(janitor->arriving = upkeep_next_arrival(world->pool, &(uint32_t){0}, &janitor->check)))
         return;
     janitor->outcome = ARRIVAL_EMPTY;
     for (unsigned key = 0; key < KEYS; key++)
         if (world->boxes[world_box(janitor->arriving)][key].write != 0)
-            janitor->outcome = check.owes_flush ? ARRIVAL_FLUSHED : ARRIVAL_USED;
+            janitor->outcome = janitor->check.owes_flush ? ARRIVAL_FLUSHED : ARRIVAL_USED;
     if (janitor->outcome == ARRIVAL_FLUSHED)
         world_execute(world, world_box(janitor->arriving), &(struct order){.verb = FLUSH});
 }

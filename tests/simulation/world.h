@@ -78,6 +78,7 @@ struct world {
         struct barrier barriers[ENTRY_MARKS_MAX];
         size_t chore_count;
         struct server *arriving;
+        struct arrival_check check;
         enum arrival_outcome outcome;
         struct sweep sweep;
         unsigned listed;
