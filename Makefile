@@ -166,7 +166,7 @@ bench:
 bench-placement: $(BUILD)/tests/bench/placement
 	@$<
 
-bench-scaling: $(BUILD)/tests/bench/scaling_test
+bench-scaling: $(BUILD)/tests/scaling/scaling_test
 	@$<
 
 # ---- Lint: a C file is checked again only when it or a header that it includes has changed
