@@ -21,7 +21,7 @@
         "preconnect: true, server_tls: true, server_tls_ca_file: ca.pem, server_auth_file: users, "
 #define GUARDED OPEN "auth_file: users, tls_cert_file: host.pem, tls_key_file: host.key, "
 
-enum { USUAL_ROUNDS = 12, CLIENTS = 12, REQUESTS = 100, VALUE_MAX = 20000, MEMORY_SLACK = 3 << 20 };
+enum { USUAL_ROUNDS = 24, CLIENTS = 12, REQUESTS = 100, VALUE_MAX = 20000, MEMORY_SLACK = 3 << 20 };
 
 struct soak {
     struct farm farm;
@@ -88,12 +88,11 @@ static void run_round(struct soak *soak, unsigned round)
 {
     bool guarded = round % 2;
     char victim = (char)('a' + round % 3);
-    struct wire *clients[CLIENTS], *stranger = wire_open(soak->farm.address);
+    struct wire *clients[CLIENTS];
     farm_reload(&soak->farm, round % 4 == 1 ? "abcd" : "abc", guarded ? GUARDED : OPEN);
     for (int i = 0; i < CLIENTS; i++)
         clients[i] = start_client(soak, guarded, i % 2, i % 3 == 0);
-    wire_close(stranger);
-    stranger = wire_open(soak->farm.address);
+    struct wire *stranger = wire_open(soak->farm.address);
     wire_offer(stranger, SLICE("\x16\x03\x01")); /* the start of a handshake */
     farm_cut(&soak->farm, victim);
     for (int i = 0; i < CLIENTS; i++) {

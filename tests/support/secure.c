@@ -37,11 +37,12 @@ const char *tunnel_start(const char *address, const char *authority, const char 
     if (certificate)
         options =
             text(",cert=%s.pem,key=%s.key%s", scratch_path(certificate), scratch_path(certificate), options);
-    struct process *socat = process_start(
-        "socat",
-        "exec socat -d -d -t 20 -b 65536 TCP-LISTEN:%d,bind=127.0.0.1,reuseaddr,nodelay,fork,shut-down "
-        "OPENSSL:%s,nodelay,cafile=%s.pem%s",
-        port, address, scratch_path(authority), options);
+    struct process *socat =
+        process_start("socat",
+                      "exec socat -d -d -t 20 -b 65536 "
+                      "TCP-LISTEN:%d,bind=127.0.0.1,reuseaddr,backlog=64,nodelay,fork,shut-down "
+                      "OPENSSL:%s,nodelay,cafile=%s.pem%s",
+                      port, address, scratch_path(authority), options);
     WAIT_UNTIL(strstr(file_read(socat->log), "listening on"));
     return text("127.0.0.1:%d", port);
 }
