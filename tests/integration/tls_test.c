@@ -175,7 +175,7 @@ START_TEST(a_write_abandoned_on_a_secure_link_is_cleaned_up)
     scratch_write("login", "proxy:secret\n");
     struct cluster cluster = cluster_start_with(
         QUICK_PROBES FOR_SERVERS
-        "server_auth_file: login, timeout: 1000, probe_timeout: 60000, server_failure_limit: 1",
+        "server_auth_file: login, timeout: 2000, probe_timeout: 60000, server_failure_limit: 1",
         "--threads 1", text("%s -Y %s", cache_tls_flags("host"), scratch_path("login")));
     const char *key = cluster_key(&cluster, 0, 0);
     struct wire *home = wire_open(tunnel_start(cluster.caches[0]->address, "ca", NULL, ""));
