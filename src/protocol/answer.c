@@ -13,6 +13,17 @@ static bool is_hidden(const struct request_form *form, enum reply_code code)
     return code == REPLY_HD || code == REPLY_VA;
 }
 
+/* No reply of memcached's has a first line too long for this. */
+static struct answer add_key(struct slice key, const struct reply *reply, char *scratch)
+{
+    struct slice line = slice_between(reply->bytes.data, slice_end(reply->arguments));
+    if (line.length + strlen(" k") + KEY_MAX + strlen(" b") > ANSWER_SCRATCH_SIZE)
+        return (struct answer){reply->bytes, SLICE("")};
+    char *end =
+        slice_write(key_encode(slice_write(slice_write(scratch, line), SLICE(" k")), key), SLICE(" b"));
+    return (struct answer){slice_between(scratch, end), slice_skip(reply->bytes, line.length)};
+}
+
 struct answer answer_other(const struct request_form *form, struct slice key, const struct reply *reply,
                            char *scratch)
 {
@@ -26,6 +37,8 @@ struct answer answer_other(const struct request_form *form, struct slice key, co
     } else if (reply->code == REPLY_MISS) {
         answer.first = slice_between(scratch, meta_write_echo(slice_write(scratch, SLICE("EN")), form, key));
         answer.second = SLICE("\r\n");
+    } else if (meta_withholds_key(form, key) && !reply_is_error(reply)) {
+        answer = add_key(key, reply, scratch);
     }
     return answer;
 }

@@ -58,7 +58,14 @@ static void begin_meta(struct request *request, enum command command, struct sli
 
 void item_begin_check(struct request *request, struct slice key)
 {
-    begin_meta(request, COMMAND_ME, key);
+    begin_meta(request, key_is_text(key) ? COMMAND_ME : COMMAND_MG, key); /* see key_breaks_lines() */
+    for (const char *letter = "cu"; request->form.command == COMMAND_MG && *letter; letter++)
+        meta_add(request, *letter, 0);
+}
+
+bool item_is_there(const struct reply *reply)
+{
+    return reply->code == REPLY_ME || reply->code == REPLY_HD;
 }
 
 void item_begin_fetch(struct request *request, struct slice key)

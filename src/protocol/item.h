@@ -12,8 +12,9 @@ bool item_changed(const struct request *request, const struct reply *reply);
 /* Whether reading the item back would disturb what the write has left: a stale item's right to recache. */
 bool item_is_delicate(const struct request *request);
 
-/* Asks whether the item is there, and leaves no trace. REPLY_ME says that it is. */
+/* Asks whether the item is there, and for its CAS token. It leaves no trace, unless the key is not text. */
 void item_begin_check(struct request *request, struct slice key);
+bool item_is_there(const struct reply *reply);
 void item_begin_fetch(struct request *request, struct slice key);
 
 /* Makes a request that stores what the reply to a fetch holds, with its flags and the time it has left.

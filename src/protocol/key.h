@@ -9,6 +9,13 @@ enum { KEY_MAX = 250, KEY_BASE64_MAX = KEY_MAX / 4 * 3 };
 /* Whether the key can stand in a command line as it is. */
 bool key_is_text(struct slice key);
 
+/* `me` and `mg` name an item in base64 only if `ms` made it. So a server must never be asked to name a key
+ * that holds a line feed: the rest of it would pass for the next reply, which may be another client's. */
+static inline bool key_breaks_lines(struct slice key)
+{
+    return memchr(key.data, '\n', key.length) != NULL;
+}
+
 /* Decodes as memcached does, passing over bytes outside the alphabet. `text` is at most KEY_MAX long,
  * and so is the room at `out`. The result is empty if `text` is not base64. */
 struct slice key_decode(struct slice text, char *out);

@@ -132,9 +132,12 @@ static struct slice check_arguments(struct request *request, const struct slice 
     if (count == 0 || words[0].length > KEY_MAX)
         return BAD_FORMAT;
     request->key = words[0];
+    if (command == COMMAND_ME && count > 1 && slice_equals(words[1], SLICE("b")) && !decode_key(request))
+        return BAD_FORMAT;
     if (command == COMMAND_ME)
-        return count > 1 && slice_equals(words[1], SLICE("b")) && !decode_key(request) ? BAD_FORMAT
-                                                                                       : SLICE("");
+        return key_breaks_lines(request->key)
+                   ? SLICE("CLIENT_ERROR me cannot show a key with a line feed\r\n")
+                   : SLICE("");
     if (count > META_FLAGS_MAX)
         return command == COMMAND_MG ? SLICE("CLIENT_ERROR options flags are too long\r\n")
                                      : SLICE("CLIENT_ERROR options flags too long\r\n");
@@ -191,7 +194,8 @@ char *meta_write_arguments(char *out, const struct request *request)
     if (request->form.base64)
         out = slice_write(out, SLICE(" b"));
     for (const struct meta_flag *flag = request->meta; flag < request->meta + request->meta_count; flag++)
-        out = flag->letter == 'O' ? write_opaque(out, &request->form) : write_flag(out, flag);
+        if (flag->letter != 'k' || !meta_withholds_key(&request->form, request->key))
+            out = flag->letter == 'O' ? write_opaque(out, &request->form) : write_flag(out, flag);
     return out;
 }
 

@@ -195,7 +195,7 @@ void mirror_replied(struct mirror *mirror, const struct server *server, const st
     uint32_t leg = leg_of(mirror, server);
     switch (mirror->step) {
     case STEP_SURVEY:
-        mirror->holders |= reply->code == REPLY_ME ? bit(leg) : 0;
+        mirror->holders |= item_is_there(reply) ? bit(leg) : 0;
         break;
     case STEP_DECIDE:
         consider_answer(mirror, leg, reply);

@@ -44,6 +44,9 @@ static void record_command(struct buffer *transcript, const struct request *requ
     INVARIANT(rest.length == 0 && again.form.command == request->form.command && !again.form.quiet);
     INVARIANT(slice_equals(again.key, request->key) && slice_equals(again.value, request->value));
     INVARIANT(again.form.writes == request->form.writes);
+    if (key_breaks_lines(again.key))
+        INVARIANT(again.form.command != COMMAND_ME &&
+                  (again.form.command != COMMAND_MG || !again.form.echoes_key));
     struct slice rewritten = write_command(&again);
     INVARIANT(slice_equals(rewritten, command));
     buffer_append(transcript, command);
