@@ -35,7 +35,7 @@ make_demo_runs_and_its_example_works() {
 
 make_test_passes() {
     quietly in_clone make test
-    tail -n 1 "$scratch/output"
+    grep -E '^[0-9]+ passed, 0 failed' "$scratch/output"
 }
 
 check git_clones_it_into_a_system_with_no_compiler
