@@ -24,5 +24,5 @@ ENV PATH=/usr/bin \
     MCRING_CONTROL_SOCKET=/dev/shm/mcring.sock
 USER 11211:11211
 EXPOSE 11211
-HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["/usr/bin/mcringctl", "status"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["/usr/bin/mcringctl", "status", "--quiet"]
 ENTRYPOINT ["/usr/bin/mcring"]
