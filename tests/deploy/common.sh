@@ -79,10 +79,18 @@ base_tarball() {
     echo "$tarball"
 }
 
+# A booted container leaves empty cgroups within its own, and a half-removed set stops the next from starting.
+remove_cgroups() {
+    find /sys/fs/cgroup/{,systemd/,unified/}{payload,supervisor} -depth -type d -delete 2>/dev/null
+}
+
 # Unpacks such a system as $tree, and sets $nspawn to the command that enters it.
 make_tree() {
     local tarball
     tarball=$(base_tarball "$@")
+    # The container's name and cgroups are fixed, so runs take turns.
+    exec {turn}>/run/lock/mcring-check
+    flock "$turn"
     tree=$scratch/tree
     mkdir "$tree"
     tar --extract --file "$tarball" --directory "$tree" --exclude='./dev/*'
@@ -92,7 +100,7 @@ make_tree() {
     # Without systemd on the host, nobody makes a unit for the container or tidies its cgroups.
     if [[ ! -d /run/systemd/system ]]; then
         nspawn+=(--keep-unit)
-        defer 'rmdir /sys/fs/cgroup/{,systemd/,unified/}{payload,supervisor} 2>/dev/null'
+        defer remove_cgroups
     fi
 }
 

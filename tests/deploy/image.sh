@@ -73,6 +73,7 @@ buildah_runs_it_as_its_user() {
     expect_a_key_is_served 11211 beside
     kill -TERM "$proxy"
     wait $runner
+    rm "$scratch/log"
 }
 
 # Does what an engine does with --read-only, which buildah cannot: the entry point is PID 1 on a read-only
