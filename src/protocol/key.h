@@ -6,6 +6,23 @@
 
 enum { KEY_MAX = 250, KEY_BASE64_MAX = KEY_MAX / 4 * 3 };
 
+/* Most keys are short enough for two overlapping moves, which cost less than a call. */
+static inline char *key_write(char *out, struct slice key)
+{
+    if (key.length < 16 || key.length > 32)
+        return slice_write(out, key);
+    memcpy(out, key.data, 16);
+    memcpy(out + key.length - 16, slice_end(key) - 16, 16);
+    return out + key.length;
+}
+
+static inline bool key_is_at(const char *place, struct slice key)
+{
+    if (key.length < 16 || key.length > 32)
+        return memcmp(place, key.data, key.length) == 0;
+    return memcmp(place, key.data, 16) == 0 && memcmp(place + key.length - 16, slice_end(key) - 16, 16) == 0;
+}
+
 /* Whether the key can stand in a command line as it is. */
 bool key_is_text(struct slice key);
 

@@ -209,7 +209,7 @@ void link_send(struct link *link, struct slot *slot, const struct request *reque
     slot->offset = link->sent + buffer_length(&link->output);
     if (merges(link, command)) {
         out[-2] = ' ';
-        out = slice_write(slice_write(out - 1, request->key), SLICE("\r\n"));
+        out = slice_write(key_write(out - 1, request->key), SLICE("\r\n"));
         slot->offset--;
         link->last->ends_line = false;
         link->merged++;

@@ -7,10 +7,18 @@ static void deliver(struct link *link, const struct reply *reply)
 {
     struct server_counters *counters = link->counters;
     struct slot *slot = link_take_slot(link);
+    slot_prefetch(link->first ? link->first->next_in_link : NULL);
     uint64_t latency = link->worker->now - slot->queued_at;
     counter_add(&counters->latency[latency_bucket(latency)], 1);
     counter_add(&counters->latency_sum, latency);
     dispatch_replied(link, slot, reply);
+}
+
+static void deliver_hit(struct link *link, const struct reply *reply)
+{
+    link->awaits_end = link->first->ends_line;
+    counter_add(&link->counters->hits, 1);
+    deliver(link, reply);
 }
 
 /* A server is silent about a key that it lacks, so the keys that it passes over are the misses. */
@@ -22,9 +30,7 @@ static bool match_retrieval(struct link *link, const struct reply *reply)
     for (;;) {
         bool ends_line = link->first->ends_line;
         if (reply->code == REPLY_VALUE && slice_equals(reply->key, slot_key(link->first))) {
-            link->awaits_end = ends_line;
-            counter_add(&link->counters->hits, 1);
-            deliver(link, reply);
+            deliver_hit(link, reply);
             return true;
         }
         if (reply->code == REPLY_VALUE && ends_line)
@@ -58,11 +64,21 @@ static bool match(struct link *link, const struct reply *reply)
     return true;
 }
 
+static bool awaits_plain_get(const struct link *link)
+{
+    const struct slot *slot = link->first;
+    return slot && !link->awaits_end && slot->form.command == COMMAND_GET && slot->offset < link->sent;
+}
+
 bool match_replies(struct link *link, struct slice *input)
 {
     struct reply reply;
-    link->needed = 0;
-    while (input->length > 0) {
+    size_t length = input->length;
+    for (link->needed = 0; input->length > 0; *input = slice_skip(*input, reply.bytes.length)) {
+        if (awaits_plain_get(link) && reply_read_hit(*input, slot_key(link->first), &reply)) {
+            deliver_hit(link, &reply);
+            continue;
+        }
         enum reply_status status = reply_read(*input, &reply);
         if (status == REPLY_PARTIAL) {
             link->needed = reply.bytes.length;
@@ -70,8 +86,8 @@ bool match_replies(struct link *link, struct slice *input)
         }
         if (status == REPLY_MALFORMED || !match(link, &reply))
             return false;
-        *input = slice_skip(*input, reply.bytes.length);
-        health_traffic_succeeded(link->server);
     }
+    if (input->length < length)
+        health_traffic_succeeded(link->server);
     return true;
 }

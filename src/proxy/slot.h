@@ -47,6 +47,13 @@ struct slot {
     };
 };
 
+/* Other processes have often used the cache since a slot was last touched. The slot may be NULL. */
+static inline void slot_prefetch(const struct slot *slot)
+{
+    for (uintptr_t line = 0; line < 3; line++)
+        __builtin_prefetch((const void *)((uintptr_t)slot + line * CACHE_LINE), 1);
+}
+
 static inline struct slice slot_key(const struct slot *slot)
 {
     return (struct slice){slot->bytes, slot->key_length};

@@ -15,8 +15,9 @@ static inline struct slot *spares_take_slot(struct worker *worker, enum purpose 
     if (slot) {
         worker->spare_slots = slot->next_in_link;
         worker->spare_slot_count--;
+        slot_prefetch(worker->spare_slots);
     } else {
-        slot = memory_allocate(sizeof *slot);
+        slot = memory_aligned(sizeof *slot);
     }
     slot->purpose = purpose;
     slot->answered = false;
@@ -25,7 +26,7 @@ static inline struct slot *spares_take_slot(struct worker *worker, enum purpose 
     slot->length = slot->detour = slot->reroutes = 0;
     slot->form = *form;
     slot->key_length = (uint8_t)key.length;
-    slice_write(slot->bytes, key);
+    key_write(slot->bytes, key);
     return slot;
 }
 
