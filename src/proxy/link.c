@@ -98,28 +98,20 @@ static void mark_dirty(struct link *link)
     }
 }
 
-/* The timer is set only when it is not running, and looks for the oldest request when it fires. */
-static void set_timer(struct link *link)
+static uint64_t deadline_of(const struct link *link)
 {
-    uint64_t timeout = link->pool->settings->timeout * MILLISECOND, now = link->worker->now;
-    if (!link->first || timeout == 0)
-        return;
-    if (now >= link->first->queued_at + timeout) {
-        fail(link, FAILURE_TIMEOUT);
-        return;
-    }
-    struct timeval left = clock_timeval(MIN(link->first->queued_at + timeout - now, SECOND));
-    event_add(link->timer, &left);
-    link->timer_set = true;
+    uint32_t timeout = link->pool->settings->timeout;
+    return link->first && timeout > 0 ? link->first->queued_at + timeout * MILLISECOND : UINT64_MAX;
 }
 
-static void on_timer(int unused, short events, void *context)
+void links_time_out(struct worker *worker)
 {
-    struct link *link = context;
-    (void)unused, (void)events;
-    link->worker->now = clock_now();
-    link->timer_set = false;
-    set_timer(link);
+    struct link *link;
+    LIST_FOREACH (link, &worker->links, in_worker) {
+        if (worker->now >= deadline_of(link))
+            fail(link, FAILURE_TIMEOUT);
+        worker_wake_by(worker, deadline_of(link));
+    }
 }
 
 static void receive(struct link *link)
@@ -251,8 +243,7 @@ void links_flush(struct worker *worker)
             send_output(link);
         else if (link->state == LINK_CLOSED && link->first)
             start_connecting(link);
-        if (!link->timer_set)
-            set_timer(link);
+        worker_wake_by(worker, deadline_of(link));
     }
 }
 
@@ -264,7 +255,6 @@ struct link *link_create(struct worker *worker, struct pool *pool, struct server
     link->server = server_retain(server);
     link->counters = &server->lanes[worker->index].counters;
     link->stream.socket = -1;
-    link->timer = evtimer_new(worker->base, on_timer, link);
     LIST_INSERT_HEAD(&worker->links, link, in_worker);
     return server->lanes[worker->index].link = link;
 }
@@ -274,7 +264,6 @@ static void link_free(struct link *link)
     fail(link, FAILURE_CLOSED);
     link->server->lanes[link->worker->index].link = NULL;
     LIST_REMOVE(link, in_worker);
-    event_free(link->timer);
     server_release(link->server);
     pool_release(link->pool);
     free(link);

@@ -19,10 +19,9 @@ struct link {
     uint32_t merged; /* keys in the get that ends the output, if more may join it; else 0 */
     enum { LINK_CLOSED, LINK_CONNECTING, LINK_LOGGING_IN, LINK_OPEN } state;
     uint32_t pass_edition; /* that it connected with */
-    bool dirty, timer_set;
+    bool dirty;
     bool awaits_end; /* of a retrieval whose last key has been answered */
     struct stream stream;
-    struct event *timer;
     LIST_ENTRY(link) in_worker;
 };
 
@@ -46,6 +45,8 @@ static inline struct slot *link_take_slot(struct link *link)
 }
 
 void links_flush(struct worker *worker);
+/* Fails the links whose oldest request has passed its deadline. */
+void links_time_out(struct worker *worker);
 void links_preconnect(struct worker *worker, struct pool *pool);
 /* Frees the idle links to servers that have left, and the large buffers of the others.
  * Closes those that were made with secrets that have since been read again. */

@@ -9,6 +9,7 @@
 
 #include <malloc.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 enum { WORTH_GIVING_BACK = 4 << 20 };
@@ -60,12 +61,23 @@ static void give_back_memory(struct worker *worker)
     }
 }
 
-static void on_tick(int unused, short events, void *context)
+void worker_set_alarm(struct worker *worker, uint64_t time)
 {
-    struct worker *worker = context;
+    struct itimerspec setting = {.it_value = {(time_t)(time / SECOND), (long)(time % SECOND * 1000)}};
+    worker->alarm_at = time;
+    timerfd_settime(worker->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+static void on_alarm(int alarm, short events, void *context)
+{
+    (void)alarm, (void)events;
+    ((struct worker *)context)->alarm_rang = true;
+}
+
+static void tick(struct worker *worker)
+{
     const struct fleet *fleet = worker->crew->fleet;
-    (void)unused, (void)events;
-    worker->now = clock_now();
+    worker->tick_at = worker->now + WORKER_TICK;
     counter_add(&worker->ticks, 1);
     for (uint32_t i = 0; worker->index == 0 && !worker->exiting && i < fleet->count; i++)
         broadcast_flush_if_due(worker, fleet->pools[i]);
@@ -76,6 +88,17 @@ static void on_tick(int unused, short events, void *context)
     give_back_memory(worker);
 }
 
+/* After the turn's reads, so that a reply which has come is never taken for a timeout. */
+static void answer_alarm(struct worker *worker)
+{
+    worker->alarm_rang = false;
+    worker->now = clock_now();
+    if (worker->now >= worker->tick_at)
+        tick(worker);
+    worker_set_alarm(worker, worker->tick_at);
+    links_time_out(worker);
+}
+
 /* A client that is flushed may go on to requests that had to wait, which dirties links again. */
 static void flush(struct worker *worker)
 {
@@ -83,6 +106,14 @@ static void flush(struct worker *worker)
         links_flush(worker);
         clients_flush(worker);
     }
+}
+
+static void turn(struct worker *worker)
+{
+    event_base_loop(worker->base, EVLOOP_ONCE);
+    if (worker->alarm_rang)
+        answer_alarm(worker);
+    flush(worker);
 }
 
 /* The config may be another when this returns. */
@@ -103,8 +134,7 @@ static void *run(void *context)
 {
     struct worker *worker = context;
     while (!worker->exiting) {
-        event_base_loop(worker->base, EVLOOP_ONCE);
-        flush(worker);
+        turn(worker);
         if (worker->summoned) {
             attend(worker);
             flush(worker);
@@ -114,8 +144,7 @@ static void *run(void *context)
     links_free_all(worker);
     flush(worker);
     while (!LIST_EMPTY(&worker->clients)) { /* their writes wait for turns that other workers are ending */
-        event_base_loop(worker->base, EVLOOP_ONCE);
-        flush(worker);
+        turn(worker);
     }
     links_free_all(worker);
     fences_free_all(worker);
@@ -130,14 +159,15 @@ struct worker *worker_start(struct crew *crew, uint32_t index)
     worker->random = clock_now() + index;
     worker->base = event_base_new();
     worker->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    INVARIANT(worker->base && worker->doorbell >= 0);
+    worker->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    INVARIANT(worker->base && worker->doorbell >= 0 && worker->alarm >= 0);
     pthread_mutex_init(&worker->mail_lock, NULL);
 
-    struct timeval tick = clock_timeval(WORKER_TICK);
     worker->bell_event = event_new(worker->base, worker->doorbell, EV_READ | EV_PERSIST, on_bell, worker);
-    worker->tick_event = event_new(worker->base, -1, EV_PERSIST, on_tick, worker);
+    worker->alarm_event = event_new(worker->base, worker->alarm, EV_READ | EV_PERSIST, on_alarm, worker);
     event_add(worker->bell_event, NULL);
-    event_add(worker->tick_event, &tick);
+    event_add(worker->alarm_event, NULL);
+    worker_set_alarm(worker, clock_now());
 
     INVARIANT(pthread_create(&worker->thread, NULL, run, worker) == 0);
     pthread_setname_np(worker->thread, "worker");
@@ -149,7 +179,8 @@ void worker_join(struct worker *worker)
     pthread_join(worker->thread, NULL);
     spares_free(worker);
     event_free(worker->bell_event);
-    event_free(worker->tick_event);
+    event_free(worker->alarm_event);
     event_base_free(worker->base);
     close(worker->doorbell);
+    close(worker->alarm);
 }

@@ -42,6 +42,10 @@ struct worker {
     uint32_t spare_slot_count, spare_buffer_count;
     char *spare_buffers[SPARE_BUFFERS_MAX];
 
+    int alarm;
+    uint64_t alarm_at, tick_at;
+    bool alarm_rang;
+
     uint64_t random;
     uint64_t most_held; /* since memory was last given back to the system */
     bool summoned;      /* the control thread wants it paused */
@@ -57,13 +61,23 @@ struct worker {
     struct buffer errands;
     int doorbell;
 
-    struct event *bell_event, *tick_event;
+    struct event *bell_event, *alarm_event;
     pthread_t thread;
 };
 
 struct worker *worker_start(struct crew *crew, uint32_t index);
 /* The worker must have been told to exit. */
 void worker_join(struct worker *worker);
+
+void worker_set_alarm(struct worker *worker, uint64_t time);
+
+/* One timerfd serves all deadlines. With a timer of libevent's pending, the kernel would have to set and
+ * cancel one of its own each time the worker sleeps. */
+static inline void worker_wake_by(struct worker *worker, uint64_t time)
+{
+    if (time < worker->alarm_at)
+        worker_set_alarm(worker, time);
+}
 
 /* Any thread may call these two. */
 void worker_ring(struct worker *worker);
