@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int open_socket(const struct endpoint *endpoint)
@@ -45,7 +46,7 @@ int socket_error(int descriptor)
 ssize_t socket_receive(int descriptor, struct buffer *into, size_t room)
 {
     char *place = buffer_reserve(into, room);
-    ssize_t count = recv(descriptor, place, room, 0);
+    ssize_t count = syscall(SYS_recvfrom, descriptor, place, room, 0, NULL, NULL);
     buffer_commit(into, place + MAX(count, 0));
     return count;
 }
