@@ -1,6 +1,7 @@
 #include "proxy/client.h"
 
 #include "base/log.h"
+#include "proxy/budget.h"
 #include "proxy/crew.h"
 #include "proxy/dispatch.h"
 #include "proxy/queue.h"
@@ -167,48 +168,12 @@ void client_send(struct client *client, struct slice first, struct slice second)
                   slice_write(slice_write(buffer_reserve(&client->output, length), first), second));
 }
 
-/* The client that holds the most on this one's worker. */
-static struct client *greediest(struct client *most)
-{
-    struct client *client;
-    LIST_FOREACH (client, &most->worker->clients, in_worker)
-        if (!client_is_closed(client) && client->held > most->held)
-            most = client;
-    return most;
-}
-
-/* The last resort, since a reply's size is not known until it comes. */
-static void enforce_budgets(struct client *client)
-{
-    struct worker *worker = client->worker;
-    const struct crew *crew = worker->crew;
-    uint64_t held = client_is_closed(client) ? 0
-                                             : client->queue.bytes + buffer_length(&client->input) +
-                                                   buffer_length(&client->output);
-    bool grew = held > client->held;
-    counter_add(&worker->held, held - client->held);
-    client->held = held;
-    if (!grew)
-        return;
-    uint64_t workers_held = counter_read(&worker->held);
-    worker->most_held = MAX(worker->most_held, workers_held);
-    if (held > client->pool->settings->max_client_buffer)
-        client_close(client, CLOSE_BUFFER);
-    else if (workers_held > crew->max_buffer_memory / crew->count &&
-             crew_held(crew) > crew->max_buffer_memory)
-        client_close(client = greediest(client), CLOSE_MEMORY);
-    if (client_is_closed(client)) { /* at once, so that no other client is closed for the same bytes */
-        counter_add(&worker->held, -client->held);
-        client->held = 0;
-    }
-}
-
 static void bury(struct client *client)
 {
     buffer_free(&client->input);
     spares_return_buffer(client->worker, &client->output);
     queue_discard_answers(client);
-    enforce_budgets(client);
+    budget_enforce(client);
     if (client->queue.first)
         return;
     LIST_REMOVE(client, in_worker);
@@ -229,7 +194,7 @@ static void flush(struct client *client)
         spares_return_buffer(client->worker, &client->output);
     if (client->finishing && sent_all && !client->waiting && !client->queue.first)
         client_close(client, client->close_reason);
-    enforce_budgets(client);
+    budget_enforce(client);
     if (client_is_closed(client))
         return;
     bool reads = !client->finishing && (!client->waiting || buffer_length(&client->input) < READ_AHEAD);

@@ -4,9 +4,9 @@
 #include "base/socket.h"
 #include "fleet/health.h"
 #include "protocol/login.h"
-#include "proxy/dispatch.h"
 #include "proxy/fence.h"
 #include "proxy/match.h"
+#include "proxy/outcome.h"
 #include "proxy/spares.h"
 
 #include <errno.h>
@@ -82,9 +82,9 @@ static void fail(struct link *link, enum failure failure)
     for (struct slot *slot; (slot = next);) {
         next = slot->next_in_link;
         counter_add(&link->counters->failed[failure], 1);
-        dispatch_failed(link, slot, failure,
-                        slot->offset < sent ? SLICE("")
-                                            : slice_skip(buffer_bytes(&unsent), slot->offset - sent));
+        outcome_failed(link, slot, failure,
+                       slot->offset < sent ? SLICE("")
+                                           : slice_skip(buffer_bytes(&unsent), slot->offset - sent));
     }
     buffer_free(&unsent);
 }

@@ -33,7 +33,7 @@ static inline struct link *link_to(struct worker *worker, struct pool *pool, str
     return link ? link : link_create(worker, pool, server);
 }
 
-/* Queues the request, to be sent at the end of the turn. The slot comes back through dispatch.h. */
+/* Queues the request, to be sent at the end of the turn. The slot comes back through outcome.h. */
 void link_send(struct link *link, struct slot *slot, const struct request *request);
 
 /* Takes the first slot off the link. */

@@ -1,7 +1,7 @@
 #include "proxy/match.h"
 
 #include "fleet/health.h"
-#include "proxy/dispatch.h"
+#include "proxy/outcome.h"
 
 static void deliver(struct link *link, const struct reply *reply)
 {
@@ -11,7 +11,7 @@ static void deliver(struct link *link, const struct reply *reply)
     uint64_t latency = link->worker->now - slot->queued_at;
     counter_add(&counters->latency[latency_bucket(latency)], 1);
     counter_add(&counters->latency_sum, latency);
-    dispatch_replied(link, slot, reply);
+    outcome_replied(link, slot, reply);
 }
 
 static void deliver_hit(struct link *link, const struct reply *reply)

@@ -5,6 +5,7 @@
 #include "protocol/cas.h"
 #include "protocol/item.h"
 #include "proxy/dispatch.h"
+#include "proxy/outcome.h"
 #include "proxy/spares.h"
 
 enum { NO_LEG = 2 * REPLICAS_MAX, ATTEMPTS_MAX = 8 };
@@ -145,9 +146,9 @@ static void finish(struct mirror *mirror)
     if (answered && reply_read(buffer_bytes(&mirror->answer), &reply) != REPLY_WHOLE)
         reply = reply_made(REPLY_MISS, SLICE(""));
     if (answered)
-        dispatch_answer(mirror->slot, answerer, &reply);
+        outcome_answer(mirror->slot, answerer, &reply);
     else
-        dispatch_give_up(mirror->slot, mirror->failure);
+        outcome_give_up(mirror->slot, mirror->failure);
     server_release(answerer);
     buffer_free(&mirror->answer);
     buffer_free(&mirror->fetched);

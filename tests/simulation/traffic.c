@@ -1,4 +1,4 @@
-/* What dispatch.c, mirror.c and broadcast.c do, without the bytes. */
+/* What dispatch.c, outcome.c, mirror.c and broadcast.c do, without the bytes. */
 #include "simulation/world.h"
 
 static void advance(struct world *world, struct task *task);
