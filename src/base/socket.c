@@ -43,6 +43,11 @@ int socket_error(int descriptor)
     return getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}) ? errno : error;
 }
 
+ssize_t socket_send(int descriptor, struct slice bytes)
+{
+    return syscall(SYS_sendto, descriptor, bytes.data, bytes.length, MSG_NOSIGNAL, NULL, 0);
+}
+
 ssize_t socket_receive(int descriptor, struct buffer *into, size_t room)
 {
     char *place = buffer_reserve(into, room);

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { PIECES_MAX = 4 };
@@ -137,7 +136,7 @@ ssize_t stream_send(struct stream *stream, const struct slice *pieces, size_t co
     if (stream->secure) {
         sent = is_shaking_hands(stream) ? 0 : tls_send(stream->secure->tls, pieces, count);
     } else if (count == 1) {
-        sent = syscall(SYS_sendto, stream->socket, pieces->data, pieces->length, MSG_NOSIGNAL, NULL, 0);
+        sent = socket_send(stream->socket, *pieces);
     } else {
         struct iovec vector[PIECES_MAX];
         INVARIANT(count <= PIECES_MAX);

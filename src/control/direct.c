@@ -122,8 +122,7 @@ static bool exchange(struct direct *direct)
     int ready = await(direct, output.length > 0 ? POLLIN | POLLOUT : POLLIN);
     ssize_t count = 0;
     if (ready & POLLOUT) {
-        count = direct->tls ? tls_send(direct->tls, &output, 1)
-                            : send(direct->socket, output.data, output.length, MSG_NOSIGNAL);
+        count = direct->tls ? tls_send(direct->tls, &output, 1) : socket_send(direct->socket, output);
         buffer_consume(&direct->output, (size_t)MAX(count, 0));
     }
     if (ready & ~POLLOUT) {

@@ -185,11 +185,12 @@ static void bury(struct client *client)
 static void flush(struct client *client)
 {
     size_t length = buffer_length(&client->output);
-    if (length > 0 && !client->socket_full)
+    if (length > 0 && !client->socket_full && (client->has_whole_answer || length >= OUTPUT_BUFFER_SIZE / 2))
         note_sent(client, stream_flush(&client->stream, &client->output), length);
     if (client->waiting && queue_has_room(client))
         serve(client, &client->input);
     bool sent_all = buffer_length(&client->output) == 0;
+    client->has_whole_answer &= !sent_all;
     if (sent_all && client->output.memory)
         spares_return_buffer(client->worker, &client->output);
     if (client->finishing && sent_all && !client->waiting && !client->queue.first)

@@ -30,8 +30,9 @@ struct client {
     struct buffer input, output; /* these own memory only while they hold bytes */
     uint64_t held;               /* its part of the worker's count */
     bool dirty;
-    bool waiting;     /* it has input that there was no room to serve */
-    bool socket_full; /* it is not worth sending until the socket says so */
+    bool waiting;          /* it has input that there was no room to serve */
+    bool socket_full;      /* it is not worth sending until the socket says so */
+    bool has_whole_answer; /* in its output; part of a multiget's is of no use to it, and not worth a send */
     bool has_spoken;
     bool finishing; /* nothing more is read, and it closes when all is answered */
     bool dismissed;

@@ -1,7 +1,8 @@
 #include "proxy/spares.h"
 
 enum {
-    SCRATCH_READ = 256 << 10,
+    SCRATCH_READ = 1 << 20, /* so that large replies seldom straddle two reads */
+    ANNOUNCED_READ = 256 << 10,
     SMALL_LEFTOVERS = 4 << 10,
     LEAST_READ = 16 << 10,
 };
@@ -29,7 +30,7 @@ struct buffer *spares_receive(struct worker *worker, struct stream *stream, stru
     if (length > SMALL_LEFTOVERS) {
         /* Room follows what has really come, since a length is easily announced. */
         size_t missing = needed > length ? needed - length : 0;
-        *result = stream_receive(stream, kept, MIN(missing, MAX(length, SCRATCH_READ)) + LEAST_READ);
+        *result = stream_receive(stream, kept, MIN(missing, MAX(length, ANNOUNCED_READ)) + LEAST_READ);
         return kept;
     }
     if (length > 0) {
