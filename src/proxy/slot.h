@@ -50,7 +50,7 @@ struct slot {
 /* Other processes have often used the cache since a slot was last touched. The slot may be NULL. */
 static inline void slot_prefetch(const struct slot *slot)
 {
-    for (uintptr_t line = 0; line < 3; line++)
+    for (uintptr_t line = 0; line < 5 /* as far as a usual answer reaches */; line++)
         __builtin_prefetch((const void *)((uintptr_t)slot + line * CACHE_LINE), 1);
 }
 
