@@ -11,6 +11,7 @@
 #define QUIET_BEFORE_FLUSH (2 * SECOND)
 /* A shift keeps its connections, and then lets flushes and other pools have their turn. */
 #define SHIFT (250 * MILLISECOND)
+#define SHORTEST_REST (MILLISECOND / 10)
 
 static void confirm(void *pool, struct chore *chores, size_t count)
 {
@@ -47,18 +48,23 @@ static void clean_batch(struct visit *visit, struct chore *chores, size_t count)
     upkeep_cleaned(visit->pool, chores, count);
 }
 
+/* A slow clean_rate is kept by coming back later, since sleeping here would hold up flushes and other pools.
+ */
 static bool clean(struct janitor *janitor, struct pool *pool)
 {
     struct visit visit = {.janitor = janitor, .pool = pool};
     struct chore chores[PURGE_BATCH];
     bool more = true;
-    for (uint64_t end = clock_now() + SHIFT; more && clock_now() < end;) {
-        size_t count = upkeep_claim(pool, chores, PURGE_BATCH, &more);
-        if (count == 0 && !more)
+    for (uint64_t now = clock_now(), end = now + SHIFT; more && now < end; now = clock_now()) {
+        if (pool->clean_at >= end || !janitor_sleep(janitor, pool->clean_at - MIN(pool->clean_at, now))) {
+            more = false;
             break;
-        clean_batch(&visit, chores, count);
-        more &=
-            janitor_pace(janitor, pool, MAX(count, 1)); /* always, so that the workers can have the lock */
+        }
+        size_t count = upkeep_claim(pool, chores, PURGE_BATCH, &more);
+        if (count > 0)
+            clean_batch(&visit, chores, count);
+        /* Even a batch with nothing to do is followed by a rest, so that the workers can have the lock. */
+        pool->clean_at = clock_now() + (count > 0 ? janitor_time_for(pool, count) : SHORTEST_REST);
     }
     visit_end(&visit);
     return more;

@@ -27,12 +27,12 @@ bool janitor_sleep(const struct janitor *janitor, uint64_t duration)
     return ppoll(&(struct pollfd){janitor->cancel, POLLIN, 0}, 1, &timeout, NULL) <= 0;
 }
 
-bool janitor_pace(const struct janitor *janitor, struct pool *pool, size_t deletes)
+uint64_t janitor_time_for(struct pool *pool, size_t deletes)
 {
     pool_lock(pool);
     uint32_t rate = pool->settings->clean_rate;
     pool_unlock(pool);
-    return janitor_sleep(janitor, deletes * SECOND / rate);
+    return deletes * SECOND / rate;
 }
 
 bool janitor_wait_longer(const struct janitor *janitor, uint64_t *waited)

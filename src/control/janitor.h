@@ -25,11 +25,12 @@ void janitor_start(struct janitor *janitor, struct worker *fencer, const char *s
 void janitor_set_fleet(struct janitor *janitor, const struct fleet *fleet);
 void janitor_stop(struct janitor *janitor);
 
+/* How long this many deletes may take at the pool's clean_rate. */
+uint64_t janitor_time_for(struct pool *pool, size_t deletes);
+
 /* For its own threads. Each returns false if it is time to stop. */
 
 bool janitor_sleep(const struct janitor *janitor, uint64_t duration);
-/* Sleeps for as long as this many deletes may take at the pool's clean_rate. */
-bool janitor_pace(const struct janitor *janitor, struct pool *pool, size_t deletes);
 /* For polling a condition, with `*waited` at 0 to start with. Also returns false once that has taken too
  * long. */
 bool janitor_wait_longer(const struct janitor *janitor, uint64_t *waited);

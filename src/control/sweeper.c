@@ -38,7 +38,7 @@ static bool delete_batch(struct job *job, struct direct *direct)
     for (struct chore *chore = chores; chore < chores + count; chore++) /* what is left may still be old */
         if (chore->wanted && !chore->done && upkeep_is_leftover(job->pool, job->sweep, chore_key(chore)))
             return false;
-    return janitor_pace(job->janitor, job->pool, count);
+    return janitor_sleep(job->janitor, janitor_time_for(job->pool, count));
 }
 
 static bool run(struct job *job, struct direct *direct)

@@ -77,6 +77,7 @@ struct pool {
     uint64_t event_count;
     struct pool_totals totals;
 
+    uint64_t clean_at; /* the cleaner's own: when it may go on */
     struct hot_keys hot_keys;
     atomic_uint references;
     atomic_uint clients;

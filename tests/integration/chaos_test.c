@@ -22,7 +22,7 @@ static const struct variant {
     {EXCLUSIVE, true},
     {"replicas: 3, ", false},
     {EXCLUSIVE "warm_up: true, warm_up_rate: 1000, ", true},
-    {EXCLUSIVE "replicas: 2, warm_up: true, trust_table_size: 50, ", true},
+    {EXCLUSIVE "replicas: 2, warm_up: true, trust_table_size: 150, ", true},
 };
 
 struct storm {

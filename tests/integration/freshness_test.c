@@ -200,7 +200,8 @@ END_TEST
 
 START_TEST(flush_all_reaches_a_server_that_was_away)
 {
-    struct farm farm = farm_start(3, "");
+    struct farm farm = farm_start(3, SLOW_CLEANING); /* which must not hold up the flush */
+    tire_the_cleaner(&farm);
     keys_store(farm.client, "old");
     farm_cut(&farm, 'a');
     wire_ask(farm.client, "flush_all\r\n", "OK\r\n");
