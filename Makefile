@@ -6,7 +6,7 @@
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-thread   the tests under ThreadSanitizer
 # make fuzz          each parser under libFuzzer (FUZZ_SECONDS=600; ONLY=config picks one)
-# make bench         the comparison with twemproxy
+# make bench         the comparison with twemproxy, and what each option costs
 # make bench-placement  the time to place a key, for each distribution
 # make bench-scaling    the cost of jobs ten and a hundred times the usual size
 # make lint          formatting, static analysis and layering (`make format` mends the first)
@@ -31,7 +31,7 @@ CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli p
                    ruby ruby-dalli default-jdk-headless libspymemcached-java libsasl2-modules
 FUZZ_PACKAGES   := $(BUILD_PACKAGES) clang libclang-rt-dev
 WATCH_PACKAGES  := $(TEST_PACKAGES) prometheus chromium chromium-driver python3-selenium
-BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker python3
+BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker openssl python3
 LINT_PACKAGES   := $(TEST_PACKAGES) clang-format clang-tidy shellcheck flake8 mypy
 
 ALL_CPPFLAGS = -Isrc -D_GNU_SOURCE -DMCRING_VERSION='"$(VERSION)"' $(CPPFLAGS)
@@ -158,10 +158,12 @@ $(BUILD)/tests/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libmcring.a
 	@mkdir -p $(@D)
 	$(call link)
 
+$(BUILD)/tests/bench/load: $(call objects,tests/bench/dialect.c)
+
 bench:
 	$(call need,$(BENCH_PACKAGES))
 	@$(MAKE) $(PARALLEL) -s all $(BUILD)/tests/bench/load
-	@tests/bench/compare.py --build $(BUILD) $(BENCH_FLAGS)
+	@python3 -B tests/bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
 
 bench-placement: $(BUILD)/tests/bench/placement
 	@$<

@@ -14,7 +14,7 @@ int socket_listen(const struct endpoint *endpoint, uint32_t mode, bool reuseport
 
 void socket_set(int descriptor, int level, int option, int value);
 
-/* These two are send(), and recv() onto the end of a buffer, less the C library's check for thread cancellation, which costs two locked
- * instructions each time. */
+/* These two are send(), and recv() onto the end of a buffer, less the C library's check for thread
+ * cancellation, which costs two locked instructions each time. */
 ssize_t socket_send(int descriptor, struct slice bytes);
 ssize_t socket_receive(int descriptor, struct buffer *into, size_t room);

@@ -1,0 +1,63 @@
+#!/usr/bin/env python3
+"""Measures mcring in front of real memcached servers, and prints the tables of docs/performance.md.
+
+The headline is the proxy's own CPU time (user and kernel, all threads) per request. Requests per second and
+latency stand beside it, so that a proxy cannot win by making clients wait. Load, proxy and servers share
+one saturated core, because in a virtual machine waking another core can cost more than the request itself.
+"""
+
+import argparse
+import resource
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import chart
+from footprint import FIGURES
+from rig import Options
+from speed import VARIANTS, WORKLOADS, beside_itself, beside_twemproxy
+
+DESCRIPTORS = 11_000
+
+
+def print_table(rows: Iterable[str]) -> None:
+    for index, row in enumerate(rows):
+        print(f"| {row} |", flush=True)
+        if index == 0:
+            print("|---" * (row.count("|") + 1) + "|")
+    print()
+
+
+def main() -> None:
+    names = [*WORKLOADS, *VARIANTS, *FIGURES]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the folder that make filled")
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW", help=", ".join(names))
+    parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
+    parser.add_argument("--seconds", type=float, default=2, help="the length of a round")
+    parser.add_argument("--split", action="store_true", help="give the proxy a core of its own")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first table here, as SVG")
+    given = parser.parse_args()
+    options = Options(given.build, given.rounds, given.seconds, given.split)
+
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most < DESCRIPTORS:
+        sys.exit(f"10,000 clients need more than the {most} descriptors that ulimit -Hn allows")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, most))
+
+    if workloads := [name for name in WORKLOADS if name in given.only]:
+        advantages: dict[str, float] = {}
+        print("mcring, with twemproxy's figures in brackets:\n")
+        print_table(beside_twemproxy(workloads, options, advantages))
+        if given.chart:
+            given.chart.write_text(chart.bars(advantages))
+    if variants := [name for name in VARIANTS if name in given.only]:
+        print("mcring with each of these, as a multiple of mcring without it:\n")
+        print_table(beside_itself(variants, options))
+    if figures := [name for name in FIGURES if name in given.only]:
+        print_table(chain(["What | Figure"], (f"{name} | {FIGURES[name](options)}" for name in figures)))
+
+
+if __name__ == "__main__":
+    main()

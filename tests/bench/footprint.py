@@ -1,0 +1,83 @@
+"""The figures that are not a request's cost: what idleness takes, and how long a hand-over does."""
+
+import signal
+import socket
+import statistics
+import struct
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from rig import Options, Trial, fleet_for, wait_until
+
+IDLE_CLIENTS = 10_000
+IDLE_SECONDS = 10
+HANDED_ITEMS = 1_000_000
+
+
+def bytes_per_idle_client(proxy: str, options: Options) -> float:
+    """The growth of resident memory when clients that have each made one request stay connected."""
+    with fleet_for(Trial(proxy=proxy), options) as fleet, ExitStack() as clients:
+
+        def connect(count: int) -> None:
+            for index in range(count):
+                client = clients.enter_context(socket.create_connection(("127.0.0.1", fleet.port), timeout=10))
+                # Closing with a reset leaves no sockets in TIME_WAIT to slow what runs next.
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                client.sendall(b"get %d-key\r\n" % index)
+                if client.recv(100) != b"END\r\n":
+                    sys.exit(f"{proxy} did not serve client {index}")
+
+        connect(50)  # so that links and per-worker buffers exist beforehand
+        before = fleet.resident_bytes()
+        connect(IDLE_CLIENTS)
+        growth = fleet.resident_bytes() - before
+    return growth / IDLE_CLIENTS
+
+
+def idle_clients(options: Options) -> str:
+    ours, theirs = (bytes_per_idle_client(proxy, options) for proxy in ("mcring", "twemproxy"))
+    return f"{ours:.0f} bytes each, at {IDLE_CLIENTS:,} (twemproxy: {theirs:.0f})"
+
+
+def idle_process(options: Options) -> str:
+    with fleet_for(Trial(servers=100, threads=4), options) as fleet:
+        fleet.fill()
+        before = fleet.cpu_ns()
+        time.sleep(IDLE_SECONDS)
+        share = (fleet.cpu_ns() - before) / (IDLE_SECONDS * 1e9)
+        return f"{share:.2%} of a core and {fleet.resident_bytes() / 1e6:.1f} MB, with 100 servers and 4 threads"
+
+
+def hand_over_once(options: Options) -> tuple[float, float]:
+    """The seconds that storing the items takes, and that handing all of them to new servers does."""
+    settings = ("exclusive_servers: true", "warm_up: true", "warm_up_rate: 0")
+    trial = Trial(servers=3, keyspace=HANDED_ITEMS, settings=settings)
+    with fleet_for(trial._replace(settings=()), options) as fleet:
+        storing = HANDED_ITEMS / fleet.fill().per_second
+        fleet.trial = trial
+        fleet.server_ports.clear()
+        for _ in range(trial.servers):
+            fleet.add_server()
+        fleet.write_config()
+        start = time.monotonic()
+        fleet.proxy.send_signal(signal.SIGHUP)
+        wait_until(lambda: "the warm-up is complete" in fleet.log.read_text(), "the hand-over", 120)
+        handing = time.monotonic() - start
+        fleet.load(trial._replace(connections=32, depth=32, set_percent=0), options.seconds)  # all must hit
+    return storing, handing
+
+
+def hand_over(options: Options) -> str:
+    rounds = [hand_over_once(options) for _ in range(options.rounds)]
+    storing, handing = (statistics.median(column) for column in zip(*rounds))
+    ratio = statistics.median(pair[1] / pair[0] for pair in rounds)
+    return f"{handing:.2f} s for {HANDED_ITEMS:,} items, {ratio:.1f}× the {storing:.2f} s that storing them takes"
+
+
+FIGURES: dict[str, Callable[[Options], str]] = {
+    "idle-clients": idle_clients,
+    "idle-process": idle_process,
+    "hand-over": hand_over,
+}

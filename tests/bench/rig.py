@@ -1,0 +1,183 @@
+"""Starts real servers and a proxy on loopback, puts load on them, and reads what the proxy has used."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+SPARE_CORE, LOAD_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
+
+class Options(NamedTuple):
+    build: Path
+    rounds: int
+    seconds: float
+    split: bool
+
+
+class Trial(NamedTuple):
+    """One way to run the benchmark. The first group goes to load.c by name, and the second shapes the fleet."""
+
+    connections: int = 256
+    depth: int = 1  # requests that a connection sends before it waits
+    keys_per_get: int = 1
+    value_bytes: int = 100
+    set_percent: int = 10
+    miss_percent: int = 0
+    keyspace: int = 50_000
+    skewed: int = 0  # whether the nth key is asked for in proportion to 1/n
+    protocol: str = "text"
+    tls: int = 0  # between the clients and the proxy
+
+    proxy: str = "mcring"
+    servers: int = 4
+    servers_down: int = 0
+    threads: int = 1
+    both_cores: bool = False
+    settings: tuple[str, ...] = ()
+
+
+class Result(NamedTuple):
+    cpu_ns: float
+    per_second: float
+    p50_us: float
+    p99_us: float
+
+
+def wait_until(condition: Callable[[], object], what: str, seconds: float = 20) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit(f"gave up waiting for {what}")
+        time.sleep(0.01)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return int(holder.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def pinned(cores: object, *command: object) -> list[str]:
+    return [str(word) for word in ("taskset", "-c", cores, *command)]
+
+
+class Fleet:
+    """Fresh servers and a proxy, which last as long as `running`."""
+
+    def __init__(self, trial: Trial, options: Options, running: ExitStack) -> None:
+        self.trial, self.options, self.running = trial, options, running
+        self.folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
+        self.config, self.log = self.folder / "proxy.yml", self.folder / "log"
+        self.server_ports: list[int] = []
+        servers = [self.add_server() for _ in range(trial.servers)]
+        self.port = free_port()
+        self.write_config()
+        self.proxy = self.start(self.proxy_command(), self.port)
+        for server in servers[: trial.servers_down]:
+            server.kill()
+            server.wait()
+
+    def start(self, command: list[str], port: int) -> "subprocess.Popen[bytes]":
+        with self.log.open("a") as log:
+            process = self.running.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
+        self.running.callback(process.kill)
+        wait_until(lambda: is_listening(port) or process.poll() is not None, " ".join(command))
+        if process.poll() is not None:
+            sys.exit(f"did not start: {' '.join(command)}\n{self.log.read_text()}")
+        return process
+
+    def add_server(self) -> "subprocess.Popen[bytes]":
+        port = free_port()
+        self.server_ports.append(port)
+        command = f"memcached -u nobody -l 127.0.0.1 -p {port} -t 1 -m 512"
+        return self.start(pinned(LOAD_CORE, *command.split()), port)
+
+    def tls_settings(self) -> list[str]:
+        pem = self.folder / "proxy.pem"
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench"
+        pem.write_bytes(subprocess.run([*command.split(), "-keyout", "-"], check=True, capture_output=True).stdout)
+        return [f"tls_cert_file: {pem}"]
+
+    def write_config(self) -> None:
+        lines = [
+            f"listen: 127.0.0.1:{self.port}",
+            "hash: fnv1a_64",
+            "distribution: ketama",
+            "timeout: 2000",
+            "backlog: 4096",
+            "preconnect: true",
+            "auto_eject_hosts: true",
+            *self.trial.settings,
+            *(self.tls_settings() if self.trial.tls else []),
+            "servers:",
+            *(f"  - 127.0.0.1:{port}:1 {index}-cache" for index, port in enumerate(self.server_ports)),
+        ]
+        self.config.write_text("bench:\n" + "".join(f"  {line}\n" for line in lines))
+
+    def proxy_command(self) -> list[str]:
+        cores: object = SPARE_CORE if self.options.split else LOAD_CORE
+        if self.trial.both_cores:
+            cores = f"{SPARE_CORE},{LOAD_CORE}"
+        if self.trial.proxy == "mcring":
+            return pinned(cores, self.options.build / "mcring", "-c", self.config, "--threads", self.trial.threads)
+        nutcracker = shutil.which("nutcracker") or "/usr/sbin/nutcracker"
+        return pinned(cores, nutcracker, "-c", self.config, "-o", self.log, "-a", "127.0.0.1", "-s", free_port())
+
+    def cpu_ns(self) -> int:
+        tasks = Path(f"/proc/{self.proxy.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks)
+
+    def resident_bytes(self) -> int:
+        rollup = Path(f"/proc/{self.proxy.pid}/smaps_rollup").read_text()
+        return int(rollup.split("Rss:")[1].split()[0]) * 1024
+
+    def try_load(self, trial: Trial, seconds: float) -> Result | str:
+        """Connecting and disconnecting are left out of the result. A failure is returned as its message."""
+        words = [f"{name}={value}" for name, value in trial._asdict().items()]
+        program = self.options.build / "tests/bench/load"
+        command = pinned(LOAD_CORE, program, f"port={self.port}", f"seconds={seconds}", *words)
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True) as load:
+            assert load.stdin and load.stdout
+            if (line := load.stdout.readline()) != "connected\n":
+                return str(line)
+            before = self.cpu_ns()
+            print(file=load.stdin, flush=True)
+            line = load.stdout.readline()
+            used = self.cpu_ns() - before
+        if load.returncode != 0:
+            return str(line)
+        run = json.loads(line)
+        return Result(used / run["requests"], run["requests"] / run["seconds"], run["p50_us"], run["p99_us"])
+
+    def load(self, trial: Trial, seconds: float) -> Result:
+        result = self.try_load(trial, seconds)
+        if isinstance(result, str):
+            sys.exit(f"{trial}\n{result}{self.log.read_text()}")
+        return result
+
+    def fill(self) -> Result:
+        """Stores every key once. With a server down, that first has to get it ejected."""
+        trial = self.trial._replace(connections=8, depth=16)
+        if trial.servers_down > 0:
+            wait_until(lambda: isinstance(self.try_load(trial, 0), Result), "the ejection")
+        return self.load(trial, 0)
+
+
+@contextmanager
+def fleet_for(trial: Trial, options: Options) -> Iterator[Fleet]:
+    with ExitStack() as running:
+        yield Fleet(trial, options, running)

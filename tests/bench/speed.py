@@ -1,0 +1,85 @@
+"""What a request costs: beside twemproxy, and with each of mcring's options beside the same load without it."""
+
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rig import Options, Result, Trial, fleet_for
+
+WEB = Trial()
+PIPELINED = Trial(connections=32, depth=32)
+
+WORKLOADS = {
+    "single": Trial(connections=1),
+    "web": WEB,
+    "pipelined": PIPELINED,
+    "multiget": Trial(connections=32, keys_per_get=50, set_percent=0),
+    "large": Trial(connections=16, value_bytes=100_000, keyspace=1_000),
+    "misses": Trial(miss_percent=90),
+    "skewed": Trial(skewed=1),
+    "writes": Trial(set_percent=90),
+    "100-servers": Trial(servers=100),
+    "10k-clients": Trial(connections=10_000),
+    "outage": Trial(servers_down=1),
+}
+
+
+def variants_of(base: Trial) -> dict[str, tuple[Trial, Trial]]:
+    """Each is a trial without something, and the same trial with it."""
+    reads, free = base._replace(set_percent=0), base._replace(both_cores=True)
+    return {
+        "meta": (base, base._replace(protocol="meta")),
+        "binary": (base, base._replace(protocol="binary")),
+        "tls": (base, base._replace(tls=1)),
+        "two-threads": (free, free._replace(threads=2)),
+        "protection": (base._replace(settings=("stale_protection: false",)), base),
+        "server-down": (base, base._replace(servers_down=1)),
+        "replica-reads": (reads, reads._replace(settings=("replicas: 3",))),
+        "replicas": (base, base._replace(settings=("replicas: 3",))),
+    }
+
+
+VARIANTS = list(variants_of(WEB))
+
+
+class Comparison(NamedTuple):
+    """The medians of two trials, and the medians of each round's ratios of the second to the first."""
+
+    first: Result
+    second: Result
+    ratio: Result
+
+
+def measure(trial: Trial, options: Options) -> Result:
+    with fleet_for(trial, options) as fleet:
+        fleet.fill()
+        return fleet.load(trial, options.seconds)
+
+
+def median(results: list[Result]) -> Result:
+    return Result(*(statistics.median(column) for column in zip(*results)))
+
+
+def compare(first: Trial, second: Trial, options: Options) -> Comparison:
+    rounds = [(measure(first, options), measure(second, options)) for _ in range(options.rounds)]
+    ratios = [Result(*(b / a for a, b in zip(*pair))) for pair in rounds]
+    return Comparison(median([pair[0] for pair in rounds]), median([pair[1] for pair in rounds]), median(ratios))
+
+
+def beside_twemproxy(names: list[str], options: Options, advantages: dict[str, float]) -> Iterator[str]:
+    yield "Workload | Advantage | CPU per request, µs | Thousand requests a second | p99, ms"
+    for name in names:
+        ours, theirs, ratio = compare(WORKLOADS[name], WORKLOADS[name]._replace(proxy="twemproxy"), options)
+        advantages[name] = ratio.cpu_ns
+        yield (
+            f"{name} | **{ratio.cpu_ns:.2f}×** | {ours.cpu_ns / 1000:.2f} ({theirs.cpu_ns / 1000:.2f})"
+            f" | {ours.per_second / 1000:,.1f} ({theirs.per_second / 1000:,.1f})"
+            f" | {ours.p99_us / 1000:.3f} ({theirs.p99_us / 1000:.3f})"
+        )
+
+
+def beside_itself(names: list[str], options: Options) -> Iterator[str]:
+    yield "Variant | CPU, web | Throughput, web | CPU, pipelined | Throughput, pipelined"
+    for name in names:
+        ratios = [compare(*variants_of(base)[name], options).ratio for base in (WEB, PIPELINED)]
+        yield " | ".join([name, *(f"{ratio.cpu_ns:.2f}× | {ratio.per_second:.2f}×" for ratio in ratios)])
