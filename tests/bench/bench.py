@@ -31,9 +31,9 @@ def print_table(rows: Iterable[str]) -> None:
 
 def main() -> None:
     names = [*WORKLOADS, *VARIANTS, *FIGURES]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the folder that make filled")
-    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW", help=", ".join(names))
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="the rows to measure")
     parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
     parser.add_argument("--seconds", type=float, default=2, help="the length of a round")
     parser.add_argument("--split", action="store_true", help="give the proxy a core of its own")

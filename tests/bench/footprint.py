@@ -22,7 +22,7 @@ def bytes_per_idle_client(proxy: str, options: Options) -> float:
 
         def connect(count: int) -> None:
             for index in range(count):
-                client = clients.enter_context(socket.create_connection(("127.0.0.1", fleet.port), timeout=10))
+                client = clients.enter_context(socket.create_connection(("127.0.0.1", fleet.port), 10))
                 # Closing with a reset leaves no sockets in TIME_WAIT to slow what runs next.
                 client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 client.sendall(b"get %d-key\r\n" % index)
@@ -47,7 +47,8 @@ def idle_process(options: Options) -> str:
         before = fleet.cpu_ns()
         time.sleep(IDLE_SECONDS)
         share = (fleet.cpu_ns() - before) / (IDLE_SECONDS * 1e9)
-        return f"{share:.2%} of a core and {fleet.resident_bytes() / 1e6:.1f} MB, with 100 servers and 4 threads"
+        megabytes = fleet.resident_bytes() / 1e6
+    return f"{share:.2%} of a core and {megabytes:.1f} MB, with 100 servers and 4 threads"
 
 
 def hand_over_once(options: Options) -> tuple[float, float]:
@@ -73,7 +74,7 @@ def hand_over(options: Options) -> str:
     rounds = [hand_over_once(options) for _ in range(options.rounds)]
     storing, handing = (statistics.median(column) for column in zip(*rounds))
     ratio = statistics.median(pair[1] / pair[0] for pair in rounds)
-    return f"{handing:.2f} s for {HANDED_ITEMS:,} items, {ratio:.1f}× the {storing:.2f} s that storing them takes"
+    return f"{handing:.2f} s for {HANDED_ITEMS:,} items, {ratio:.1f}× the {storing:.2f} s of storing them"
 
 
 FIGURES: dict[str, Callable[[Options], str]] = {

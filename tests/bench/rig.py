@@ -24,7 +24,7 @@ class Options(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """One way to run the benchmark. The first group goes to load.c by name, and the second shapes the fleet."""
+    """One way to run. The first group of fields goes to load.c by name, and the second shapes the fleet."""
 
     connections: int = 256
     depth: int = 1  # requests that a connection sends before it waits
@@ -108,7 +108,8 @@ class Fleet:
     def tls_settings(self) -> list[str]:
         pem = self.folder / "proxy.pem"
         command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench"
-        pem.write_bytes(subprocess.run([*command.split(), "-keyout", "-"], check=True, capture_output=True).stdout)
+        made = subprocess.run([*command.split(), "-keyout", "-"], check=True, capture_output=True)
+        pem.write_bytes(made.stdout)
         return [f"tls_cert_file: {pem}"]
 
     def write_config(self) -> None:
@@ -132,9 +133,11 @@ class Fleet:
         if self.trial.both_cores:
             cores = f"{SPARE_CORE},{LOAD_CORE}"
         if self.trial.proxy == "mcring":
-            return pinned(cores, self.options.build / "mcring", "-c", self.config, "--threads", self.trial.threads)
-        nutcracker = shutil.which("nutcracker") or "/usr/sbin/nutcracker"
-        return pinned(cores, nutcracker, "-c", self.config, "-o", self.log, "-a", "127.0.0.1", "-s", free_port())
+            program, flags = str(self.options.build / "mcring"), f"--threads {self.trial.threads}"
+        else:
+            program = shutil.which("nutcracker") or "/usr/sbin/nutcracker"
+            flags = f"-o /dev/stderr -a 127.0.0.1 -s {free_port()}"
+        return pinned(cores, program, "-c", self.config, *flags.split())
 
     def cpu_ns(self) -> int:
         tasks = Path(f"/proc/{self.proxy.pid}/task").glob("*/schedstat")

@@ -1,7 +1,7 @@
-"""What a request costs: beside twemproxy, and with each of mcring's options beside the same load without it."""
+"""What a request costs: beside twemproxy, and with each of mcring's options beside itself without it."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rig import Options, Result, Trial, fleet_for
@@ -56,14 +56,15 @@ def measure(trial: Trial, options: Options) -> Result:
         return fleet.load(trial, options.seconds)
 
 
-def median(results: list[Result]) -> Result:
+def median(results: Iterable[Result]) -> Result:
     return Result(*(statistics.median(column) for column in zip(*results)))
 
 
 def compare(first: Trial, second: Trial, options: Options) -> Comparison:
     rounds = [(measure(first, options), measure(second, options)) for _ in range(options.rounds)]
     ratios = [Result(*(b / a for a, b in zip(*pair))) for pair in rounds]
-    return Comparison(median([pair[0] for pair in rounds]), median([pair[1] for pair in rounds]), median(ratios))
+    firsts, seconds = zip(*rounds)
+    return Comparison(median(firsts), median(seconds), median(ratios))
 
 
 def beside_twemproxy(names: list[str], options: Options, advantages: dict[str, float]) -> Iterator[str]:
