@@ -53,16 +53,35 @@ bool transfer_holds(const struct transfer *transfer)
     return result;
 }
 
+static bool serves(const struct server *server)
+{
+    return server->label_hash != 0 && !server->absent && !server->health.filling;
+}
+
+static bool is_lost_source(const struct server *server)
+{
+    return serves(server) && server->health.down && !server->health.drained;
+}
+
+/* Whether some keys may have no copy left on a server that is up. */
+static bool has_lost_copies(const struct pool *pool)
+{
+    uint32_t lost = 0;
+    const struct server *server;
+    for (uint32_t id = 0; lost < pool->layout->replicas && (server = pool_next_server(pool, &id));)
+        lost += is_lost_source(server);
+    return lost == pool->layout->replicas;
+}
+
 struct server *transfer_next_source(const struct transfer *transfer, uint32_t *id)
 {
     struct pool *pool = transfer->pool;
     struct server *server = NULL;
     pool_lock(pool);
     while (holds(transfer) && (server = pool_next_server(pool, id))) {
-        bool serves = server->label_hash != 0 && !server->absent && !server->health.filling;
-        if (serves && !server->health.down)
+        if (serves(server) && !server->health.down)
             break;
-        if (serves && !server->health.drained && pool->layout->replicas == 1)
+        if (is_lost_source(server) && has_lost_copies(pool))
             note_trouble(pool, server, "is down", server->health.reason);
     }
     if (server)

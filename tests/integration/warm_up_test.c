@@ -209,6 +209,17 @@ START_TEST(when_the_source_dies_it_joins_cold)
 }
 END_TEST
 
+START_TEST(with_replicas_it_is_complete_until_as_many_sources_are_down)
+{
+    struct farm farm = start(WARM "replicas: 2", "");
+    farm_cut(&farm, 'a');
+    if (_i)
+        farm_cut(&farm, 'b');
+    farm_reload(&farm, "abcd", WARM "replicas: 2");
+    mcring_await(farm.mcring, _i ? COLD "server a is down" : COMPLETE, 1);
+}
+END_TEST
+
 /* The other proxy is there from the start, or comes in the middle. */
 START_TEST(beside_another_proxy_no_copy_is_believed)
 {
@@ -243,6 +254,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, without_a_crawler_it_joins_cold);
     tcase_add_test(tcase, out_of_time_it_joins_cold);
     tcase_add_test(tcase, when_the_source_dies_it_joins_cold);
+    tcase_add_loop_test(tcase, with_replicas_it_is_complete_until_as_many_sources_are_down, 0, 2);
     tcase_add_loop_test(tcase, beside_another_proxy_no_copy_is_believed, 0, 2);
     return suite;
 }
