@@ -17,14 +17,14 @@ VERSION := 1.0.0
 BUILD   ?= build
 CFLAGS  ?= -O2 -g
 
-LIBRARIES     := libevent_core libevent_extra yaml-0.1 libssl libcrypto zlib libxxhash jansson libcares libsystemd
+LIBRARIES     := libevent_core libevent_extra yaml-0.1 libssl libcrypto zlib libxxhash jansson libcares libsystemd liburing
 CTL_LIBRARIES := libmemcached
 WARNINGS      := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
                  -Wwrite-strings -Wundef -Wpointer-arith -Wold-style-definition
 
 # Debian's and Ubuntu's names for what each target needs.
 BUILD_PACKAGES  := gcc libc6-dev pkg-config libevent-dev libyaml-dev libssl-dev zlib1g-dev libxxhash-dev \
-                   libjansson-dev libc-ares-dev libsystemd-dev libmemcached-dev libhashkit-dev
+                   libjansson-dev libc-ares-dev libsystemd-dev liburing-dev libmemcached-dev libhashkit-dev
 DEMO_PACKAGES   := $(BUILD_PACKAGES) memcached netcat-openbsd
 TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base openssl socat
 CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached \
@@ -62,6 +62,8 @@ $(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+# Link-time optimisation, which Ubuntu's packages get, loses sight of symbols that only assembly defines.
+$(BUILD)/obj/src/admin/page.o: ALL_CFLAGS += -fno-lto
 $(BUILD)/obj/src/admin/page.o: $(addprefix src/admin/page.,html css js)
 
 $(BUILD)/libmcring.a: $(call objects,$(CORE))
@@ -204,7 +206,7 @@ lint:
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-layers lint-scripts lint-c
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 include conf/packaging.mk
 

@@ -1,6 +1,7 @@
 #include "proxy/client.h"
 
 #include "base/log.h"
+#include "base/volley.h"
 #include "proxy/budget.h"
 #include "proxy/crew.h"
 #include "proxy/dispatch.h"
@@ -129,14 +130,14 @@ void client_close(struct client *client, enum client_close reason)
     client_mark_dirty(client);
 }
 
-static void note_sent(struct client *client, ssize_t count, size_t offered)
+static void note_sent(struct client *client, ssize_t count, bool left_some)
 {
     if (count < 0) {
         client_close(client, CLOSE_ERROR);
         return;
     }
     counter_add(&worker_counters(client->worker, client->pool)->bytes_sent, (uint64_t)count);
-    client->socket_full = (size_t)count < offered;
+    client->socket_full = left_some;
 }
 
 /* Leaves in `first` and `second` what the socket did not take. */
@@ -144,7 +145,7 @@ static void send_in_place(struct client *client, struct slice *first, struct sli
 {
     struct slice pieces[] = {buffer_bytes(&client->output), *first, *second};
     ssize_t count = stream_send(&client->stream, pieces, COUNT_OF(pieces));
-    note_sent(client, count, pieces[0].length + first->length + second->length);
+    note_sent(client, count, (size_t)count < pieces[0].length + first->length + second->length);
     for (size_t i = 0, left = (size_t)MAX(count, 0); i < COUNT_OF(pieces); i++) {
         size_t taken = MIN(left, pieces[i].length);
         pieces[i] = slice_skip(pieces[i], taken);
@@ -182,11 +183,28 @@ static void bury(struct client *client)
     free(client);
 }
 
-static void flush(struct client *client)
+static bool is_worth_sending(const struct client *client)
 {
     size_t length = buffer_length(&client->output);
-    if (length > 0 && !client->socket_full && (client->has_whole_answer || length >= OUTPUT_BUFFER_SIZE / 2))
-        note_sent(client, stream_flush(&client->stream, &client->output), length);
+    return length > 0 && !client->socket_full && !client_is_closed(client) &&
+           (client->has_whole_answer || length >= OUTPUT_BUFFER_SIZE / 2);
+}
+
+static void send_outputs(struct worker *worker, struct client **clients, size_t count)
+{
+    struct shot shots[VOLLEY_MAX], *end = shots;
+    for (size_t i = 0; i < count; i++)
+        if (is_worth_sending(clients[i]))
+            *end++ = (struct shot){.stream = &clients[i]->stream, .output = &clients[i]->output};
+    volley_fire(worker->ring, shots, (size_t)(end - shots));
+    for (const struct shot *shot = shots; shot < end; shot++)
+        note_sent(CONTAINER_OF(shot->stream, struct client, stream), shot->result,
+                  buffer_length(shot->output) > 0);
+}
+
+/* What follows from the room that sending has made. */
+static void settle(struct client *client)
+{
     if (client->waiting && queue_has_room(client))
         serve(client, &client->input);
     bool sent_all = buffer_length(&client->output) == 0;
@@ -206,13 +224,17 @@ void clients_flush(struct worker *worker)
 {
     struct client *next = worker->dirty_clients;
     worker->dirty_clients = NULL;
-    for (struct client *client; (client = next);) {
-        next = client->next_dirty;
-        client->dirty = false;
-        if (client_is_closed(client))
-            bury(client);
-        else
-            flush(client);
+    while (next) {
+        struct client *clients[VOLLEY_MAX];
+        size_t count = 0;
+        for (; next && count < VOLLEY_MAX; next = next->next_dirty) {
+            next->dirty = false;
+            clients[count++] = next;
+        }
+        send_outputs(worker, clients, count);
+        for (size_t i = 0; i < count; i++)
+            if (!clients[i]->dirty) /* else it is in the worker's list again */
+                (client_is_closed(clients[i]) ? bury : settle)(clients[i]);
     }
 }
 

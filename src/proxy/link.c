@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/socket.h"
+#include "base/volley.h"
 #include "fleet/health.h"
 #include "protocol/login.h"
 #include "proxy/fence.h"
@@ -11,7 +12,7 @@
 
 #include <errno.h>
 
-enum { MERGED_KEYS_MAX = 100, IDLE_OUTPUT_MAX = 64 << 10 };
+enum { MERGED_KEYS_MAX = 100, BEHIND_FACTOR = 2, WAITING_OUTPUT_MAX = 8 << 10, IDLE_OUTPUT_MAX = 64 << 10 };
 
 enum failure link_failure_of_errno(int error)
 {
@@ -57,7 +58,7 @@ static void disconnect(struct link *link, bool fenced)
     buffer_free(&link->input);
     link->output = (struct buffer){0};
     link->first = NULL;
-    link->sent = link->needed = link->merged = 0;
+    link->sent = link->pace = link->needed = link->merged = 0;
     link->awaits_end = false;
     link->state = LINK_CLOSED;
 }
@@ -123,6 +124,8 @@ static void receive(struct link *link)
     spares_keep(input, &link->input, rest);
     if (count > 0)
         counter_add(&link->counters->bytes_received, (uint64_t)count);
+    if (buffer_length(&link->output) > 0)
+        mark_dirty(link);
     if (!fits)
         fail(link, FAILURE_BAD_REPLY);
     else if (count < 0)
@@ -221,29 +224,56 @@ void link_send(struct link *link, struct slot *slot, const struct request *reque
     mark_dirty(link);
 }
 
-static void send_output(struct link *link)
+static struct link *link_of(const struct shot *shot)
 {
-    ssize_t count = buffer_length(&link->output) > 0 ? stream_flush(&link->stream, &link->output) : 0;
-    if (count < 0) {
-        fail(link, FAILURE_CLOSED);
-        return;
+    return CONTAINER_OF(shot->stream, struct link, stream);
+}
+
+static void send_outputs(struct worker *worker, struct shot *shots, size_t count)
+{
+    volley_fire(worker->ring, shots, count);
+    for (const struct shot *shot = shots; shot < shots + count; shot++) {
+        struct link *link = link_of(shot);
+        link->merged = 0;
+        link->sent += (uint64_t)MAX(shot->result, 0);
+        counter_add(&link->counters->bytes_sent, (uint64_t)MAX(shot->result, 0));
+        stream_watch(&link->stream, buffer_length(&link->output) > 0 ? EV_READ | EV_WRITE : EV_READ);
     }
-    link->merged = 0;
-    link->sent += (uint64_t)count;
-    counter_add(&link->counters->bytes_sent, (uint64_t)count);
-    stream_watch(&link->stream, buffer_length(&link->output) > 0 ? EV_READ | EV_WRITE : EV_READ);
+    /* Only now, since a failure queues requests on the other links. */
+    for (const struct shot *shot = shots; shot < shots + count; shot++)
+        if (shot->result < 0)
+            fail(link_of(shot), FAILURE_CLOSED);
+}
+
+/* A server that is well behind would not come to more requests any sooner, and each send costs it a read.
+ * So a little output waits for the next reply. One that is merely far away is never behind. */
+static bool can_wait(const struct link *link)
+{
+    return !(link->stream.watching & EV_WRITE) && link->pace > 0 && link->first &&
+           link->first->offset < link->sent &&
+           link->worker->now - link->first->queued_at > BEHIND_FACTOR * link->pace &&
+           buffer_length(&link->output) < WAITING_OUTPUT_MAX;
 }
 
 void links_flush(struct worker *worker)
 {
-    for (struct link *link; (link = worker->dirty_links);) {
-        worker->dirty_links = link->next_dirty;
-        link->dirty = false;
-        if (link->state == LINK_OPEN)
-            send_output(link);
-        else if (link->state == LINK_CLOSED && link->first)
-            start_connecting(link);
-        worker_wake_by(worker, deadline_of(link));
+    struct link *next = worker->dirty_links;
+    worker->dirty_links = NULL;
+    while (next) {
+        struct shot shots[VOLLEY_MAX];
+        size_t count = 0;
+        for (struct link *link; count < VOLLEY_MAX && (link = next);) {
+            next = link->next_dirty;
+            link->dirty = false;
+            if (link->state == LINK_OPEN && buffer_length(&link->output) > 0 && !can_wait(link))
+                shots[count++] = (struct shot){.stream = &link->stream, .output = &link->output};
+            else if (link->state == LINK_OPEN)
+                stream_watch(&link->stream, EV_READ);
+            else if (link->state == LINK_CLOSED && link->first)
+                start_connecting(link);
+            worker_wake_by(worker, deadline_of(link));
+        }
+        send_outputs(worker, shots, count);
     }
 }
 
@@ -289,6 +319,7 @@ void links_tidy(struct worker *worker)
 {
     for (struct link *link = LIST_FIRST(&worker->links), *next; link; link = next) {
         next = LIST_NEXT(link, in_worker);
+        link->pace += link->pace / 8; /* in case the way has become longer */
         if (link->first || link->dirty)
             continue;
         if (link->server->departed || link->pool->stopped)

@@ -15,6 +15,7 @@ struct link {
     struct link *next_dirty;
     struct buffer input, output;
     uint64_t sent;   /* bytes, on this connection */
+    uint64_t pace;   /* the latency of its quickest replies of late; 0 until there has been one */
     size_t needed;   /* for the reply that has begun to arrive */
     uint32_t merged; /* keys in the get that ends the output, if more may join it; else 0 */
     enum { LINK_CLOSED, LINK_CONNECTING, LINK_LOGGING_IN, LINK_OPEN } state;

@@ -7,10 +7,12 @@ static void deliver(struct link *link, const struct reply *reply)
 {
     struct server_counters *counters = link->counters;
     struct slot *slot = link_take_slot(link);
-    slot_prefetch(link->first ? link->first->next_in_link : NULL);
+    slot_prefetch(link->first ? link->first->next_in_link : NULL, SLOT_LINES_WITH_ANSWER);
     uint64_t latency = link->worker->now - slot->queued_at;
     counter_add(&counters->latency[latency_bucket(latency)], 1);
     counter_add(&counters->latency_sum, latency);
+    if (latency < link->pace || link->pace == 0)
+        link->pace = latency;
     outcome_replied(link, slot, reply);
 }
 

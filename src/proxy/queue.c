@@ -49,7 +49,7 @@ static void remove_first(struct client *client)
 {
     struct slot *slot = client->queue.first;
     client->queue.first = slot->next_in_client;
-    slot_prefetch(client->queue.first ? client->queue.first->next_in_client : NULL);
+    slot_prefetch(client->queue.first ? client->queue.first->next_in_client : NULL, SLOT_LINES_WITH_ANSWER);
     client->queue.length--;
     client->has_whole_answer |= slot->form.last_key || !command_retrieves(slot->form.command);
     spares_return_slot(client->worker, slot);

@@ -47,10 +47,13 @@ struct slot {
     };
 };
 
+/* How many cache lines a slot has up to the end of a usual key, and of a usual answer. */
+enum { SLOT_LINES_WITH_KEY = 3, SLOT_LINES_WITH_ANSWER = 5 };
+
 /* Other processes have often used the cache since a slot was last touched. The slot may be NULL. */
-static inline void slot_prefetch(const struct slot *slot)
+static inline void slot_prefetch(const struct slot *slot, uintptr_t lines)
 {
-    for (uintptr_t line = 0; line < 5 /* as far as a usual answer reaches */; line++)
+    for (uintptr_t line = 0; line < lines; line++)
         __builtin_prefetch((const void *)((uintptr_t)slot + line * CACHE_LINE), 1);
 }
 

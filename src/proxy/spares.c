@@ -60,14 +60,10 @@ void spares_keep(struct buffer *input, struct buffer *kept, struct slice rest)
 
 void spares_free(struct worker *worker)
 {
-    while (worker->spare_slots) {
-        struct slot *slot = worker->spare_slots;
-        worker->spare_slots = slot->next_in_link;
-        free(slot);
-    }
+    while (worker->spare_slot_count > 0)
+        free(worker->spare_slots[--worker->spare_slot_count]);
     while (worker->spare_buffer_count > 0)
         free(worker->spare_buffers[--worker->spare_buffer_count]);
-    worker->spare_slot_count = 0;
     buffer_free(&worker->scratch);
     buffer_free(&worker->retagged);
 }

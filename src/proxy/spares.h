@@ -8,17 +8,16 @@
 
 #include <stdlib.h>
 
+enum { SPARES_LOOK_AHEAD = 4 };
+
 static inline struct slot *spares_take_slot(struct worker *worker, enum purpose purpose,
                                             const struct request_form *form, struct slice key)
 {
-    struct slot *slot = worker->spare_slots;
-    if (slot) {
-        worker->spare_slots = slot->next_in_link;
-        worker->spare_slot_count--;
-        slot_prefetch(worker->spare_slots);
-    } else {
-        slot = memory_aligned(sizeof *slot);
-    }
+    uint32_t count = worker->spare_slot_count;
+    struct slot *slot =
+        count > 0 ? worker->spare_slots[--worker->spare_slot_count] : memory_aligned(sizeof *slot);
+    if (count > SPARES_LOOK_AHEAD)
+        slot_prefetch(worker->spare_slots[count - 1 - SPARES_LOOK_AHEAD], SLOT_LINES_WITH_KEY);
     slot->purpose = purpose;
     slot->answered = false;
     slot->kept = NULL;
@@ -32,13 +31,10 @@ static inline struct slot *spares_take_slot(struct worker *worker, enum purpose 
 
 static inline void spares_return_slot(struct worker *worker, struct slot *slot)
 {
-    if (worker->spare_slot_count == SPARE_SLOTS_MAX) {
+    if (worker->spare_slot_count < SPARE_SLOTS_MAX)
+        worker->spare_slots[worker->spare_slot_count++] = slot;
+    else
         free(slot);
-        return;
-    }
-    slot->next_in_link = worker->spare_slots;
-    worker->spare_slots = slot;
-    worker->spare_slot_count++;
 }
 
 /* Gives memory to a buffer that has none. */

@@ -1,5 +1,6 @@
 #include "proxy/worker.h"
 
+#include "base/volley.h"
 #include "proxy/broadcast.h"
 #include "proxy/client.h"
 #include "proxy/crew.h"
@@ -133,6 +134,7 @@ static void attend(struct worker *worker)
 static void *run(void *context)
 {
     struct worker *worker = context;
+    worker->ring = volley_open_ring();
     while (!worker->exiting) {
         turn(worker);
         if (worker->summoned) {
@@ -148,6 +150,7 @@ static void *run(void *context)
     }
     links_free_all(worker);
     fences_free_all(worker);
+    volley_close_ring(worker->ring);
     return NULL;
 }
 

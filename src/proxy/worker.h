@@ -2,7 +2,7 @@
  * that thread touches them, apart from the control thread while it holds the workers paused.
  *
  * A turn of the loop reads whatever is ready, and then writes: first to the links, then to the clients.
- * So requests that arrive together leave together, and nothing waits for a batch to grow. */
+ * So requests that arrive together leave together, and nothing sleeps for a batch to grow. */
 #pragma once
 
 #include "base/buffer.h"
@@ -29,7 +29,8 @@ struct worker {
     struct crew *crew;
     uint32_t index;
     struct event_base *base;
-    uint64_t now; /* as of the present callback */
+    struct io_uring *ring; /* for its volleys */
+    uint64_t now;          /* as of the present callback */
     struct buffer scratch, retagged;
 
     struct link *dirty_links; /* with something to send */
@@ -38,8 +39,8 @@ struct worker {
     LIST_HEAD(, client) clients;
     LIST_HEAD(, fence) fences;
 
-    struct slot *spare_slots;
     uint32_t spare_slot_count, spare_buffer_count;
+    struct slot *spare_slots[SPARE_SLOTS_MAX];
     char *spare_buffers[SPARE_BUFFERS_MAX];
 
     int alarm;

@@ -94,6 +94,32 @@ START_TEST(bad_and_administrative_commands_are_never_forwarded)
 }
 END_TEST
 
+START_TEST(requests_for_a_server_that_is_behind_leave_together)
+{
+    struct wire *link = NULL;
+    uint64_t quickest = UINT64_MAX;
+    for (int i = 0; i < 20; i++) {
+        uint64_t asked_at = clock_now();
+        link = expect_service(client, link);
+        quickest = MIN(quickest, clock_now() - asked_at);
+    }
+    wire_send(client, "get a\r\n");
+    wire_expect(link, "get a\r\n");
+    uint64_t overdue_at = clock_now() + 10 * quickest;
+    WAIT_UNTIL(clock_now() > overdue_at);
+
+    struct wire *second = wire_open(address), *third = wire_open(address);
+    wire_ask(second, "mn\r\nget b\r\n", "MN\r\n");
+    wire_ask(third, "mn\r\nget c\r\n", "MN\r\n");
+    wire_send(link, "END\r\n");
+    wire_expect(link, "get b c\r\n");
+    wire_send(link, "%sEND\r\n", value_reply("c", "yes"));
+    wire_expect(client, "END\r\n");
+    wire_expect(second, "END\r\n");
+    wire_expect(third, "%sEND\r\n", value_reply("c", "yes"));
+}
+END_TEST
+
 START_TEST(an_unfinished_value_holds_up_nobody)
 {
     struct wire *slow = wire_open(address), *quitter = wire_open(address);
@@ -236,6 +262,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tcase, start, NULL);
     tcase_add_test(tcase, each_forwarded_command_has_one_reply_and_keeps_the_link);
     tcase_add_test(tcase, bad_and_administrative_commands_are_never_forwarded);
+    tcase_add_test(tcase, requests_for_a_server_that_is_behind_leave_together);
     tcase_add_test(tcase, an_unfinished_value_holds_up_nobody);
     tcase_add_test(tcase, a_departed_clients_reply_reaches_nobody);
     tcase_add_test(tcase, replies_may_come_a_byte_at_a_time);
