@@ -289,9 +289,16 @@ struct link *link_create(struct worker *worker, struct pool *pool, struct server
     return server->lanes[worker->index].link = link;
 }
 
+static void hang_up(struct link *link)
+{
+    buffer_free(&link->output);
+    disconnect(link, false);
+}
+
 static void link_free(struct link *link)
 {
-    fail(link, FAILURE_CLOSED);
+    INVARIANT(!link->first && !link->dirty);
+    hang_up(link);
     link->server->lanes[link->worker->index].link = NULL;
     LIST_REMOVE(link, in_worker);
     server_release(link->server);
@@ -309,8 +316,7 @@ void links_preconnect(struct worker *worker, struct pool *pool)
 
 static void renew(struct link *link)
 {
-    buffer_free(&link->output);
-    disconnect(link, false);
+    hang_up(link);
     if (link->pool->settings->preconnect)
         start_connecting(link);
 }
@@ -329,6 +335,17 @@ void links_tidy(struct worker *worker)
         else if (link->output.capacity > IDLE_OUTPUT_MAX && buffer_length(&link->output) == 0)
             buffer_free(&link->output);
     }
+}
+
+bool links_fail_all(struct worker *worker)
+{
+    bool any = false;
+    struct link *link;
+    LIST_FOREACH (link, &worker->links, in_worker) {
+        any |= link->first != NULL;
+        fail(link, FAILURE_CLOSED);
+    }
+    return any;
 }
 
 void links_free_all(struct worker *worker)

@@ -52,6 +52,9 @@ void links_preconnect(struct worker *worker, struct pool *pool);
 /* Frees the idle links to servers that have left, and the large buffers of the others.
  * Closes those that were made with secrets that have since been read again. */
 void links_tidy(struct worker *worker);
+/* Returns whether any had a request. If so, others that were waiting for it may have been queued. */
+bool links_fail_all(struct worker *worker);
+/* They must be idle, and flushed. */
 void links_free_all(struct worker *worker);
 
 /* Starts connecting a closed stream to the server, with TLS if the pool says so. On failure, errno is set. */

@@ -131,6 +131,13 @@ static void attend(struct worker *worker)
             links_preconnect(worker, fleet->pools[i]);
 }
 
+static void give_up_requests(struct worker *worker)
+{
+    do
+        flush(worker);
+    while (links_fail_all(worker));
+}
+
 static void *run(void *context)
 {
     struct worker *worker = context;
@@ -143,11 +150,9 @@ static void *run(void *context)
         }
     }
     clients_close_all(worker);
-    links_free_all(worker);
-    flush(worker);
-    while (!LIST_EMPTY(&worker->clients)) { /* their writes wait for turns that other workers are ending */
+    /* A client that is left has a write whose turn another worker has yet to hand on. */
+    for (give_up_requests(worker); !LIST_EMPTY(&worker->clients); give_up_requests(worker))
         turn(worker);
-    }
     links_free_all(worker);
     fences_free_all(worker);
     volley_close_ring(worker->ring);

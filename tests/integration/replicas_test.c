@@ -206,12 +206,14 @@ START_TEST(copies_go_to_different_zones)
 }
 END_TEST
 
+/* Giving up on a write lets the read behind it go, to a link that may or may not have been closed already. */
 START_TEST(it_stops_cleanly_with_writes_waiting_for_their_turn)
 {
     struct farm farm = farm_prepare(2, "");
-    farm_serve(&farm, "ab", "replicas: 2, " LONG_TIMEOUTS, "--threads 3 --shutdown-timeout 50");
+    farm_serve(&farm, "ab", "replicas: 2, " LONG_TIMEOUTS,
+               text("--threads %d --shutdown-timeout 50", _i < 2 ? 1 : 3));
     wire_set(farm.client, "k", "1");
-    cache_freeze(farm.caches[1]);
+    cache_freeze(farm.caches[_i % 2]);
     for (int i = 0; i < 6; i++)
         wire_ask(wire_open(farm.address), "mn\r\nincr k 1\r\nget k\r\n", "MN\r\n");
     mcring_stop(farm.mcring);
@@ -231,6 +233,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, pipelined_commands_on_one_key_keep_their_order);
     tcase_add_test(tcase, writers_on_several_threads_leave_the_replicas_alike);
     tcase_add_loop_test(tcase, copies_go_to_different_zones, 0, 2);
-    tcase_add_test(tcase, it_stops_cleanly_with_writes_waiting_for_their_turn);
+    tcase_add_loop_test(tcase, it_stops_cleanly_with_writes_waiting_for_their_turn, 0, 4);
     return suite;
 }
