@@ -11,6 +11,11 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+/* c-ares 1.31 and later would keep each answer for its TTL, unless given this option with a limit of 0. */
+#ifndef ARES_OPT_QUERY_CACHE
+#define ARES_OPT_QUERY_CACHE 0
+#endif
+
 enum { QUERY_TIMEOUT_MS = 1000, QUERY_TRIES = 2, UNANSWERED_INTERVAL_MS = 1000 };
 
 struct name {
@@ -282,7 +287,8 @@ struct resolver *resolver_create(struct event_base *base, const struct address *
                                    .sock_state_cb_data = resolver};
     INVARIANT(ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS);
     int status = ares_init_options(&resolver->channel, &options,
-                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
+                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB |
+                                       ARES_OPT_QUERY_CACHE);
     if (status == ARES_SUCCESS && nameserver->host[0])
         status = ares_set_servers_ports_csv(resolver->channel, address_format(nameserver).text);
     if (status == ARES_SUCCESS)

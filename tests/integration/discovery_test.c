@@ -26,7 +26,8 @@ static void publish(struct scene *scene, const char *records)
     scene->dns =
         process_start("dnsmasq",
                       "PATH=$PATH:/usr/sbin; exec dnsmasq --no-daemon --conf-file=%s --port=%d "
-                      "--listen-address=127.0.0.1 --bind-interfaces --no-resolv --no-hosts --local=/#/",
+                      "--listen-address=127.0.0.1 --bind-interfaces --no-resolv --no-hosts --local=/#/ "
+                      "--local-ttl=3600",
                       scratch_write("dnsmasq.conf", records), scene->dns_port);
     WAIT_UNTIL(strstr(file_read(scene->dns->log), "started"));
 }
