@@ -9,7 +9,6 @@
 #include "proxy/listener.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct door {
@@ -141,8 +140,8 @@ static struct pool *put_in_force(struct daemon *daemon, struct config *config, c
     if (!door->listener) {
         door->listener = listener_create(&daemon->crew, door->port.socket);
         log_notice(POOL_FORMAT "listening on %s", settings->name, address_format(&settings->listen).text);
-    } else if (settings->listen_mode != 0) {
-        chmod(settings->listen.host, settings->listen_mode);
+    } else {
+        port_adjust(&door->port, settings->listen_mode, settings->reuseport);
     }
     listener_serve(door->listener, pool);
     return pool;

@@ -8,17 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A stored socket was set up for an earlier config. */
-static int reuse(struct port *port, uint32_t mode, bool reuseport)
+void port_adjust(const struct port *port, uint32_t mode, bool reuseport)
 {
-    int socket = fcntl(supervisor_descriptor(port->held), F_DUPFD_CLOEXEC, 0);
-    if (socket < 0 || supervisor_is_from_unit(port->held))
-        return socket;
+    if (port->held && supervisor_is_from_unit(port->held))
+        return;
     if (port->address.port != 0)
-        socket_set(socket, SOL_SOCKET, SO_REUSEPORT, reuseport);
+        socket_set(port->socket, SOL_SOCKET, SO_REUSEPORT, reuseport);
     else if (mode != 0)
         chmod(port->address.host, mode);
-    return socket;
 }
 
 bool port_open(struct port *port, const struct address *address, uint32_t mode, bool reuseport,
@@ -32,9 +29,12 @@ bool port_open(struct port *port, const struct address *address, uint32_t mode, 
         return false;
     }
     port->held = supervisor_take(&endpoint);
-    port->socket = port->held ? reuse(port, mode, reuseport) : socket_listen(&endpoint, mode, reuseport);
+    port->socket = port->held ? fcntl(supervisor_descriptor(port->held), F_DUPFD_CLOEXEC, 0)
+                              : socket_listen(&endpoint, mode, reuseport);
     if (port->socket >= 0) {
-        if (!port->held)
+        if (port->held)
+            port_adjust(port, mode, reuseport);
+        else
             port->held = supervisor_store(port->socket);
         return true;
     }

@@ -120,6 +120,16 @@ START_TEST(pools_come_go_move_and_change_names)
 }
 END_TEST
 
+START_TEST(a_listener_can_be_opened_to_a_second_process)
+{
+    const char *address = scratch_address(), *servers = text("\"%s\"", cache_start("")->address);
+    const char *sharing = pool_yaml("main", address, "reuseport: true", servers);
+    struct mcring *first = mcring_start(pool_yaml("main", address, "reuseport: false", servers), "");
+    reload_with(first, sharing, "reloaded the config");
+    mcring_start(sharing, "");
+}
+END_TEST
+
 /* The second run's servers cannot list their keys, so it scales in before any sweep has ended. */
 START_TEST(scaling_out_and_in_reads_no_old_value_and_keeps_what_never_moved)
 {
@@ -156,6 +166,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_request_in_flight_to_a_removed_server_is_answered);
     tcase_add_test(tcase, a_bad_file_leaves_the_running_config);
     tcase_add_test(tcase, pools_come_go_move_and_change_names);
+    tcase_add_test(tcase, a_listener_can_be_opened_to_a_second_process);
     tcase_add_loop_test(tcase, scaling_out_and_in_reads_no_old_value_and_keeps_what_never_moved, 0, 2);
     return suite;
 }

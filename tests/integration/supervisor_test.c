@@ -217,6 +217,19 @@ START_TEST(a_pool_takes_the_units_socket)
 }
 END_TEST
 
+START_TEST(a_units_socket_keeps_its_permissions_through_a_reload)
+{
+    const char *path = scratch_path("unit.socket"), *prelude = passing_from_unit(path);
+    ck_assert_int_eq(chmod(path, 0600), 0);
+    struct mcring *mcring = mcring_start_after(prelude, config_for(text("%s 0666", path)), "");
+    mcring_signal(mcring, SIGHUP);
+    mcring_await(mcring, "reloaded the config", 1);
+    struct stat file;
+    ck_assert_int_eq(stat(path, &file), 0);
+    ck_assert_uint_eq(file.st_mode & ACCESSPERMS, 0600);
+}
+END_TEST
+
 START_TEST(a_unit_that_disagrees_with_the_pool_is_named)
 {
     int port = scratch_port();
@@ -258,6 +271,7 @@ Suite *test_suite(void)
 
     tcase = harness_case(suite, "socket units");
     tcase_add_loop_test(tcase, a_pool_takes_the_units_socket, 0, COUNT_OF(agreeing));
+    tcase_add_test(tcase, a_units_socket_keeps_its_permissions_through_a_reload);
     tcase_add_loop_test(tcase, a_unit_that_disagrees_with_the_pool_is_named, 0, COUNT_OF(disagreeing));
     tcase_add_test(tcase, a_units_socket_turns_clients_away_while_no_pool_names_it);
     return suite;
