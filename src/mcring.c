@@ -32,15 +32,6 @@ static bool open_log(const struct options *options)
     return false;
 }
 
-static bool write_pid_file(const char *path)
-{
-    FILE *file = fopen(path, "we");
-    if (file && (fprintf(file, "%d\n", getpid()) > 0) + (fclose(file) == 0) == 2)
-        return true;
-    log_error("cannot write the pid file %s: %s", path, strerror(errno));
-    return false;
-}
-
 static void prepare_process(void)
 {
     struct rlimit files;
@@ -57,13 +48,9 @@ static bool serve(const struct options *options, struct config *config)
 {
     struct daemon proxy;
     struct admin admin = {0};
-    bool started = daemon_init(&proxy, options, config) && admin_open(&admin, &proxy);
-    bool wrote_pid = started && options->pid_file && write_pid_file(options->pid_file);
-    bool served = started && (wrote_pid || !options->pid_file) && daemon_run(&proxy);
+    bool served = daemon_init(&proxy, options, config) && admin_open(&admin, &proxy) && daemon_run(&proxy);
     admin_close(&admin);
     daemon_free(&proxy);
-    if (wrote_pid)
-        unlink(options->pid_file);
     return served;
 }
 

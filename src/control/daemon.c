@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "control/apply.h"
+#include "control/pid_file.h"
 #include "control/reload.h"
 #include "control/supervisor.h"
 #include "fleet/upkeep.h"
@@ -146,6 +147,8 @@ bool daemon_run(struct daemon *daemon)
 void daemon_free(struct daemon *daemon)
 {
     reload_cancel(daemon);
+    if (daemon->doors) /* it failed to start after it had opened them */
+        apply_stop(daemon);
     janitor_stop(&daemon->janitor);
     crew_stop(&daemon->crew);
     probes_free(&daemon->probes);
@@ -165,4 +168,5 @@ void daemon_free(struct daemon *daemon)
     supervisor_free();
     event_base_free(daemon->base);
     free(daemon->reloads.last_error);
+    pid_file_remove(daemon->options->pid_file);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "control/apply.h"
+#include "control/pid_file.h"
 #include "control/supervisor.h"
 
 #include <stdlib.h>
@@ -43,8 +44,9 @@ static void record_reload(struct reload_totals *reloads, bool succeeded, struct 
 
 static void conclude_start(struct daemon *daemon, bool succeeded, struct slice messages)
 {
-    if (!succeeded) {
+    if (!succeeded)
         log_lines(LOG_LEVEL_ERROR, messages);
+    if (!succeeded || !pid_file_write(daemon->options->pid_file)) {
         daemon->failed = true;
         event_base_loopbreak(daemon->base);
         return;

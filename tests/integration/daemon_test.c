@@ -95,6 +95,26 @@ START_TEST(a_port_in_use_is_named)
 }
 END_TEST
 
+START_TEST(the_pid_file_names_a_process_that_serves)
+{
+    const char *path = scratch_path("pid"), *flags = text("-p %s --servers %s", path, scratch_address());
+    const char *same = text("%s --listen %s", flags, scratch_address());
+    struct mcring *first = mcring_start(NULL, same);
+    ck_assert_int_ne(run(MCRING " %s", same).status, 0);
+    ck_assert_str_eq(file_read(path), text("%d\n", first->process->pid));
+
+    struct mcring *successor = mcring_start(NULL, text("%s --listen %s", flags, scratch_address()));
+    mcring_stop(first);
+    ck_assert_str_eq(file_read(path), text("%d\n", successor->process->pid));
+    mcring_stop(successor);
+    ck_assert_int_ne(access(path, F_OK), 0);
+
+    struct outcome outcome = run(MCRING " %s -p %s/pid", same, path);
+    ck_assert_msg(outcome.status == 1 && strstr(outcome.errors, "cannot write the pid file"), "%s",
+                  outcome.errors);
+}
+END_TEST
+
 /* Returns once the proxy has passed a write on to a server that does not answer. */
 static struct cluster start_with_request_in_flight(const char *flags)
 {
@@ -151,6 +171,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, keys_go_where_locate_says);
     tcase_add_test(tcase, checking_a_config_gives_file_line_and_cause);
     tcase_add_test(tcase, a_port_in_use_is_named);
+    tcase_add_test(tcase, the_pid_file_names_a_process_that_serves);
 
     tcase = harness_case(suite, "stopping");
     tcase_add_loop_test(tcase, a_signal_lets_requests_in_flight_finish, 0, 2);
