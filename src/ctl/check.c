@@ -83,9 +83,13 @@ static const struct pass *find_pass(struct config *config, const json_t *pool)
             "pool \"%s\" reaches its servers with TLS or a login, and the daemon does not share its secrets: "
             "give its config with -c",
             name);
-    for (uint32_t i = 0; config && i < config->pool_count; i++)
-        if (strcmp(config->pools[i].name, name) == 0)
+    for (uint32_t i = 0; config && i < config->pool_count; i++) {
+        char *shown = console_escape(slice_of(config->pools[i].name));
+        bool same = strcmp(shown, name) == 0;
+        free(shown);
+        if (same)
             return access_read_pass(&config->pools[i]);
+    }
     return NULL;
 }
 

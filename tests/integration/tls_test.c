@@ -208,6 +208,9 @@ START_TEST(mcringctl_reaches_servers_as_the_config_says)
             cluster.caches[1]->address, cluster.caches[2]->address);
     ck_assert_msg(strstr(found.output, "100.00%"), "%s", found.errors);
 
+    const char *escaped = scratch_write("escaped.yml", text("\"\\e\"%s", strchr(file_read(config), ':')));
+    ck_assert_ptr_nonnull(strstr(run(MCRINGCTL " check -c %s", escaped).output, "every server answers"));
+
     scratch_write("login", "proxy:wrong\n");
     ck_assert_ptr_nonnull(strstr(run(MCRINGCTL " check -c %s", config).output, "it refused the login"));
     certify_authority("ca");
