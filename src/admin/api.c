@@ -48,7 +48,7 @@ static void write_server(struct buffer *out, const struct server_view *view, uin
     const struct server *server = view->server;
     const struct standing *standing = &view->standing;
     write_open(out, NULL, '{');
-    write_text(out, "name", server->name);
+    write_text(out, "name", view->name);
     write_text(out, "address", address_format(&server->address).text);
     struct address endpoint = server->endpoint.length ? endpoint_address(&server->endpoint) : server->address;
     write_text(out, "endpoint", server->endpoint.length ? address_format(&endpoint).text : NULL);

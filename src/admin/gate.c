@@ -69,6 +69,16 @@ static void on_deadline(int unused, short events, void *guest)
     send_away(guest);
 }
 
+/* libevent's HTTP reads on while it replies, and sets no limit on a chunk's size line. A watermark would
+ * stop that, but then has the loop spin. */
+static void on_input_changed(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
+{
+    struct guest *guest = context;
+    (void)change;
+    if (evbuffer_get_length(input) > GUEST_UNREAD_MAX)
+        event_active(guest->deadline, EV_TIMEOUT, 0);
+}
+
 struct guest *guest_admit(struct gate *gate, struct bufferevent *stream)
 {
     if (gate->guest_count >= GUESTS_MAX)
@@ -77,6 +87,7 @@ struct guest *guest_admit(struct gate *gate, struct bufferevent *stream)
     *guest = (struct guest){.gate = gate, .stream = stream};
     guest->deadline = evtimer_new(gate->daemon->base, on_deadline, guest);
     event_add(guest->deadline, &(struct timeval){.tv_sec = GUEST_SECONDS});
+    evbuffer_add_cb(bufferevent_get_input(stream), on_input_changed, guest);
     TAILQ_INSERT_TAIL(&gate->guests, guest, in_gate);
     gate->guest_count++;
     return guest;
@@ -86,6 +97,7 @@ void guest_forget(struct guest *guest)
 {
     TAILQ_REMOVE(&guest->gate->guests, guest, in_gate);
     guest->gate->guest_count--;
+    evbuffer_remove_cb(bufferevent_get_input(guest->stream), on_input_changed, guest);
     event_free(guest->deadline);
     free(guest);
 }

@@ -10,7 +10,7 @@
 #include <event2/listener.h>
 #include <sys/queue.h>
 
-enum { GUESTS_MAX = 64, GUEST_SECONDS = 10 };
+enum { GUESTS_MAX = 64, GUEST_SECONDS = 10, GUEST_UNREAD_MAX = 32 << 10 };
 
 struct guest {
     struct gate *gate;

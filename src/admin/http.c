@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { HEADERS_MAX = 16 << 10, BODY_MAX = 1 << 10, UNREAD_MAX = 2 * HEADERS_MAX };
+enum { HEADERS_MAX = 16 << 10, BODY_MAX = 1 << 10 };
 
 static const char *const fixed_headers[][2] = {
     {"Connection", "close"},
@@ -139,7 +139,6 @@ static struct bufferevent *on_connection(struct event_base *base, void *gate)
     struct arrival *arrival = memory_allocate(sizeof *arrival);
     struct bufferevent *stream = bufferevent_socket_new(base, -1, 0);
     INVARIANT(stream);
-    bufferevent_setwatermark(stream, EV_READ, 0, UNREAD_MAX); /* libevent reads on while it replies */
     bufferevent_incref(stream);
     *arrival = (struct arrival){gate, stream};
     event_base_once(base, -1, EV_TIMEOUT, on_arrived, arrival, NULL);

@@ -34,7 +34,7 @@ static struct subject *list_subjects(const struct snapshot *snapshot, size_t *co
         for (size_t j = 0; j < view->server_count; j++, next++) {
             *next = (struct subject){.scope = SCOPE_SERVER, .view = &view->servers[j]};
             buffer_append(&next->labels, buffer_bytes(&pool->labels));
-            add_label(&next->labels, "server", view->servers[j].server->name);
+            add_label(&next->labels, "server", view->servers[j].name);
         }
     }
     return subjects;

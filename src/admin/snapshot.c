@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -50,6 +51,19 @@ static void copy_guarded(struct pool_view *view, struct pool *pool)
     pool_unlock(pool);
 }
 
+/* A server that warms up to replace another may bear its name, and Prometheus refuses a series twice. */
+static void name_servers(struct pool_view *view, size_t serving)
+{
+    for (struct server_view *each = view->servers; each < view->servers + view->server_count; each++) {
+        const struct server *server = each->server;
+        bool taken = false;
+        for (size_t i = 0; each >= view->servers + serving && !taken && i < serving; i++)
+            taken = strcmp(view->servers[i].name, server->name) == 0;
+        snprintf(each->name, sizeof each->name, taken ? "%s (%s)" : "%s", server->name,
+                 address_format(&server->address).text);
+    }
+}
+
 /* In the config's order, and then those that are joining. Members that share a server add up. */
 static void list_servers(struct pool_view *view, const struct pool *pool)
 {
@@ -64,11 +78,13 @@ static void list_servers(struct pool_view *view, const struct pool *pool)
         (*server)->weight += layout->members[member].weight;
         (*server)->share += (uint64_t)llround(layout->shares[member] * MILLION);
     }
+    size_t serving = view->server_count;
     const struct server *joining;
     for (uint32_t id = 0; pool->next_layout && (joining = pool_next_server(pool, &id));)
         if (!by_id[joining->id])
             view->servers[view->server_count++].server = joining;
     free(by_id);
+    name_servers(view, serving);
 }
 
 static void count_server(struct server_view *view)

@@ -9,6 +9,7 @@
 
 struct server_view {
     const struct server *server; /* for what only the control thread changes */
+    char name[SERVER_NAME_SIZE + sizeof " ()" + ADDRESS_TEXT_SIZE]; /* no other in the pool has the same */
     struct health health;
     struct standing standing;
     struct server_counters counters;

@@ -67,7 +67,7 @@ static void open_named(struct buffer *out, const char *name)
 #define X(name, value, words) write_count(out, #name, value);
 static void write_server(struct buffer *out, const struct server_view *view)
 {
-    open_named(out, view->server->name);
+    open_named(out, view->name);
     SERVER_FIELDS(X)
     write_close(out, '}');
 }

@@ -75,6 +75,24 @@ START_TEST(an_outage_shows_everywhere)
 }
 END_TEST
 
+START_TEST(a_server_and_its_replacement_are_told_apart)
+{
+    const char *settings = "warm_up: true, warm_up_rate: 1, exclusive_servers: true";
+    struct watched watched = watched_start(settings);
+    for (int i = 0; i < 300; i++)
+        wire_set(watched.cluster.client, text("key%d", i), "value");
+    watched.cluster.caches[0] = cache_start("");
+    watched_rename(&watched, "a", settings);
+
+    const char *heir = text("a (%s)", watched.cluster.caches[0]->address);
+    const char *scrape = web_ask(watched.admin, "GET /metrics").body;
+    ck_assert_uint_eq(text_count(scrape, "mcring_server_up{pool=\"a\",server=\"a\"}"), 1);
+    ck_assert_uint_eq(text_count(scrape, text("mcring_server_up{pool=\"a\",server=\"%s\"}", heir)), 1);
+    expect_text(web_json(watched.admin, "/api/v1/status"), "pools/0/servers/3/name", heir);
+    json_at(json_of(web_rest(wire_open(watched.stats))), text("a/%s", heir));
+}
+END_TEST
+
 START_TEST(ready_means_a_server_up_in_every_pool)
 {
     struct watched watched = watched_start("");
@@ -246,6 +264,19 @@ START_TEST(idle_connections_keep_nobody_out)
 }
 END_TEST
 
+/* The earlier guest shows that it was not the time limit. */
+START_TEST(a_chunk_size_that_never_ends_is_cut_off)
+{
+    struct watched watched = watched_start("");
+    struct wire *earlier = wire_open(watched.admin), *flooding = wire_open(watched.admin);
+    wire_send(flooding, "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n%s",
+              text_repeat("1", GUEST_UNREAD_MAX + 1));
+    wire_expect_end(flooding);
+    wire_send(earlier, "GET /healthz HTTP/1.1\r\n\r\n");
+    wire_expect_prefix(earlier, "HTTP/1.1 200");
+}
+END_TEST
+
 static void expect_same_fields(json_t *theirs, json_t *ours, const char *described)
 {
     const char *name;
@@ -306,6 +337,7 @@ Suite *test_suite(void)
     TCase *truth = harness_case(suite, "truth");
     tcase_add_test(truth, the_metrics_count_what_clients_did);
     tcase_add_test(truth, an_outage_shows_everywhere);
+    tcase_add_test(truth, a_server_and_its_replacement_are_told_apart);
     tcase_add_test(truth, ready_means_a_server_up_in_every_pool);
     tcase_add_test(truth, a_stopping_proxy_is_not_ready);
     tcase_add_test(truth, the_stats_port_has_the_fields_of_a_real_twemproxy);
@@ -315,6 +347,7 @@ Suite *test_suite(void)
     tcase_add_test(safety, names_stay_text);
     tcase_add_test(safety, stuck_scrapers_delay_nothing_and_are_sent_away);
     tcase_add_test(safety, idle_connections_keep_nobody_out);
+    tcase_add_test(safety, a_chunk_size_that_never_ends_is_cut_off);
     tcase_add_test(safety, a_port_in_use_stops_the_start);
     return suite;
 }
