@@ -145,7 +145,7 @@ bool setting_parse(const struct setting *setting, const char *text, void *record
                    struct setting_text *problem)
 {
     void *field = (char *)record + setting->offset;
-    uint64_t value;
+    uint64_t value = 0;
     problem->text[0] = '\0';
     if (setting->type == SETTING_TEXT) {
         *(const char **)field = text;
