@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 
+#define CARES_NO_DEPRECATED /* the replacements are too new for Debian 12 */
 #include <ares.h>
 #include <arpa/nameser.h>
 #include <ctype.h>
