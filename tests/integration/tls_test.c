@@ -133,7 +133,7 @@ static const struct {
 } server_certificates[] = {
     {"other", "IP:127.0.0.1", 1, "", "unable to get local issuer certificate"},
     {"ca", "IP:127.0.0.2", 1, "", "IP address mismatch"},
-    {"ca", "IP:127.0.0.1", -1, "", "certificate has expired"},
+    {"ca", "IP:127.0.0.1", 0, "", "certificate has expired"},
     {"ca", "IP:127.0.0.1", 1, "server_tls_name: cache.test", "hostname mismatch"},
     {"ca", "DNS:cache.test", 1, "server_tls_name: cache.test.", NULL},
     {"other", "DNS:cache.test", 1, "server_tls_verify: false", NULL},
