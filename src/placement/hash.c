@@ -59,14 +59,32 @@ static inline uint32_t fnv1a(struct slice bytes, uint32_t hash, uint32_t prime)
 }
 
 /* Only the low half of the 64-bit forms is used, and it depends on the constants' low halves alone. */
+#define FNV_64_BASIS 0x84222325
+#define FNV_64_PRIME 0x1B3
+
 static uint32_t fnv1_64(struct slice bytes)
 {
-    return fnv1(bytes, 0x84222325, 0x1B3);
+    return fnv1(bytes, FNV_64_BASIS, FNV_64_PRIME);
 }
 
 static uint32_t fnv1a_64(struct slice bytes)
 {
-    return fnv1a(bytes, 0x84222325, 0x1B3);
+    return fnv1a(bytes, FNV_64_BASIS, FNV_64_PRIME);
+}
+
+void hash_fnv1a_64_lanes(const struct slice keys[HASH_LANES], uint32_t hashes[HASH_LANES])
+{
+    size_t shortest = MIN(MIN(keys[0].length, keys[1].length), MIN(keys[2].length, keys[3].length));
+    uint32_t lanes[HASH_LANES] = {FNV_64_BASIS, FNV_64_BASIS, FNV_64_BASIS, FNV_64_BASIS};
+#pragma GCC unroll 2
+    for (size_t i = 0; i < shortest; i++) {
+#pragma GCC unroll 4
+        for (size_t lane = 0; lane < HASH_LANES; lane++)
+            lanes[lane] = (lanes[lane] ^ sign_extended(keys[lane].data[i])) * FNV_64_PRIME;
+    }
+#pragma GCC unroll 4
+    for (size_t lane = 0; lane < HASH_LANES; lane++)
+        hashes[lane] = fnv1a(slice_skip(keys[lane], shortest), lanes[lane], FNV_64_PRIME);
 }
 
 static uint32_t fnv1_32(struct slice bytes)

@@ -11,6 +11,10 @@ hash_function *hash_function_of(enum key_hash hash);
 /* How many values the hash can take, counting from 0. */
 uint64_t hash_range(enum key_hash hash);
 
+/* The default hash is one long chain of multiplications, and a CPU runs several such chains at once. */
+enum { HASH_LANES = 4 };
+void hash_fnv1a_64_lanes(const struct slice keys[HASH_LANES], uint32_t hashes[HASH_LANES]);
+
 void hash_md5_words(struct slice bytes, uint32_t words[4]);
 uint32_t hash_murmur3(struct slice bytes, uint32_t seed);
 uint64_t hash_murmur64(struct slice bytes, uint64_t seed);

@@ -117,6 +117,20 @@ uint32_t placement_home(const struct placement *placement, struct slice key)
     return placement->scheme->home(placement, hashed_part(placement, key));
 }
 
+void placement_homes(const struct placement *placement, const struct slice *keys, size_t count,
+                     uint32_t *homes)
+{
+    bool has_lanes = placement->key_hash == KEY_HASH_FNV1A_64 && placement->scheme->owner_at &&
+                     placement->hashes_whole_keys;
+    size_t in_lanes = has_lanes ? count - count % HASH_LANES : 0;
+    for (size_t i = 0; i < in_lanes; i += HASH_LANES)
+        hash_fnv1a_64_lanes(keys + i, homes + i);
+    for (size_t i = 0; i < in_lanes; i++)
+        homes[i] = placement->scheme->owner_at(placement, homes[i]);
+    for (size_t i = in_lanes; i < count; i++)
+        homes[i] = placement_home(placement, keys[i]);
+}
+
 uint32_t placement_first(const struct placement *placement, struct slice key, placement_accept *accept,
                          void *context)
 {

@@ -29,6 +29,9 @@ struct placement *placement_create(const struct placement_options *options,
 void placement_free(struct placement *placement);
 
 uint32_t placement_home(const struct placement *placement, struct slice key);
+/* The same for several keys, and for some placements quicker. */
+void placement_homes(const struct placement *placement, const struct slice *keys, size_t count,
+                     uint32_t *homes);
 
 /* Offers each server once, in the key's order and the home first, until `accept` takes one.
  * Returns that server, or PLACEMENT_NONE. */

@@ -16,7 +16,6 @@
 #else
 #define VECTORISED
 #endif
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum { LANES = 8, LOG_TABLE_BITS = 8, LOG_TABLE_SIZE = 1 << LOG_TABLE_BITS, COST_BITS = 26 };
 
@@ -121,7 +120,8 @@ static void destroy(void *memory)
 }
 
 /* Finding the highest score and then its seat, without branches, beats one pass with them. */
-ALWAYS_INLINE uint32_t highest_score(const struct rendezvous *state, const struct tier *tier, uint32_t hash)
+static ALWAYS_INLINE uint32_t highest_score(const struct rendezvous *state, const struct tier *tier,
+                                            uint32_t hash)
 {
     const uint32_t *masks = &state->masks[tier->first], *multipliers = &state->multipliers[tier->first];
     uint32_t highest = 0;
@@ -132,8 +132,8 @@ ALWAYS_INLINE uint32_t highest_score(const struct rendezvous *state, const struc
     return highest;
 }
 
-ALWAYS_INLINE uint32_t rank_of(const struct rendezvous *state, const struct tier *tier, uint32_t hash,
-                               uint32_t drawn)
+static ALWAYS_INLINE uint32_t rank_of(const struct rendezvous *state, const struct tier *tier, uint32_t hash,
+                                      uint32_t drawn)
 {
     const uint32_t *masks = &state->masks[tier->first], *multipliers = &state->multipliers[tier->first];
     uint32_t first = UINT32_MAX;

@@ -11,6 +11,23 @@ struct answer {
     struct slice first, second;
 };
 
+static inline size_t answer_length(struct answer answer)
+{
+    return answer.first.length + answer.second.length;
+}
+
+static inline char *answer_write(char *out, struct answer answer)
+{
+    out = slice_write(out, answer.first);
+    return answer.second.length > 0 ? slice_write(out, answer.second) : out;
+}
+
+/* `hit` is empty for a miss. */
+static inline struct answer answer_of_retrieval(const struct request_form *form, struct slice hit)
+{
+    return (struct answer){hit, form->last_key ? SLICE("END\r\n") : SLICE("")};
+}
+
 struct answer answer_other(const struct request_form *form, struct slice key, const struct reply *reply,
                            char *scratch);
 
@@ -21,6 +38,5 @@ static inline struct answer answer_make(const struct request_form *form, struct 
     if (!command_retrieves(form->command))
         return answer_other(form, key, reply, scratch);
     /* Clients take an error line for the end of a multiget, so a key that failed is a miss. */
-    return (struct answer){reply->code == REPLY_VALUE ? reply->bytes : SLICE(""),
-                           form->last_key ? SLICE("END\r\n") : SLICE("")};
+    return answer_of_retrieval(form, reply->code == REPLY_VALUE ? reply->bytes : SLICE(""));
 }

@@ -4,6 +4,9 @@
 #include "base/macros.h"
 #include "base/slice.h"
 
+#include <endian.h>
+#include <stdint.h>
+
 enum { KEY_MAX = 250, KEY_BASE64_MAX = KEY_MAX / 4 * 3 };
 
 /* Most keys are short enough for two overlapping moves, which cost less than a call. */
@@ -21,6 +24,22 @@ static inline bool key_is_at(const char *place, struct slice key)
     if (key.length < 16 || key.length > 32)
         return memcmp(place, key.data, key.length) == 0;
     return memcmp(place, key.data, 16) == 0 && memcmp(place + key.length - 16, slice_end(key) - 16, 16) == 0;
+}
+
+/* How many of the first bytes are neither spaces nor control characters. It looks at eight at a time. */
+static inline size_t key_span(struct slice bytes)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    size_t span = 0;
+    for (uint64_t word; span + sizeof word <= bytes.length; span += sizeof word) {
+        memcpy(&word, bytes.data + span, sizeof word);
+        uint64_t low = (le64toh(word) - ones * (' ' + 1)) & ~le64toh(word) & ones << 7;
+        if (low != 0)
+            return span + (size_t)__builtin_ctzll(low) / 8;
+    }
+    while (span < bytes.length && (uint8_t)bytes.data[span] > ' ')
+        span++;
+    return span;
 }
 
 /* Whether the key can stand in a command line as it is. */

@@ -54,6 +54,13 @@ static bool take_value(struct reader *reader, struct slice *rest, size_t length,
     return true;
 }
 
+static void next_key(struct reader *reader, struct slice *input, struct request *request)
+{
+    request_begin(request, reader->command, reader_take_key(reader, input));
+    request->expiry = reader->expiry;
+    request->form.last_key = reader->keys == 0;
+}
+
 static void begin_keys(struct reader *reader, struct slice *input, const char *next_line,
                        struct request *request)
 {
@@ -62,7 +69,7 @@ static void begin_keys(struct reader *reader, struct slice *input, const char *n
     reader->keys = (uint32_t)request->key.length;
     reader->to_skip = (uint32_t)(next_line - slice_end(request->key));
     *input = slice_between(request->key.data, slice_end(*input));
-    reader_next_key(reader, input, request);
+    next_key(reader, input, request);
 }
 
 static bool speaks_binary(struct reader *reader, struct slice input)
@@ -72,7 +79,7 @@ static bool speaks_binary(struct reader *reader, struct slice input)
     return reader->wire == WIRE_BINARY;
 }
 
-bool reader_next_command(struct reader *reader, struct slice *input, struct reader_limits limits,
+static bool next_command(struct reader *reader, struct slice *input, struct reader_limits limits,
                          struct request *request)
 {
     if (!reader_is_idle(reader))
@@ -112,5 +119,14 @@ bool reader_next_command(struct reader *reader, struct slice *input, struct read
         return false;
     }
     *input = rest;
+    return true;
+}
+
+bool reader_next(struct reader *reader, struct slice *input, struct reader_limits limits,
+                 struct request *request)
+{
+    if (reader->keys == 0)
+        return input->length > 0 && next_command(reader, input, limits, request);
+    next_key(reader, input, request);
     return true;
 }

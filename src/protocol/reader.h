@@ -21,36 +21,47 @@ struct reader {
     bool locked; /* its owner sets this until the client has logged in */
 };
 
-bool reader_next_command(struct reader *reader, struct slice *input, struct reader_limits limits,
-                         struct request *request);
+/* Takes the next request off the front of `input`, or returns false if that holds no whole one.
+ * What is left of `input` must be at the front of the next call's. */
+bool reader_next(struct reader *reader, struct slice *input, struct reader_limits limits,
+                 struct request *request);
 
-static inline void reader_next_key(struct reader *reader, struct slice *input, struct request *request)
+/* Takes the next of a retrieval's keys, which is the last if `keys` is then 0. */
+static inline struct slice reader_take_key(struct reader *reader, struct slice *input)
 {
-    struct slice keys = {input->data, reader->keys};
-    request_begin(request, reader->command, slice_take_word(&keys));
-    request->expiry = reader->expiry;
-    request->form.last_key = keys.length == 0;
+    struct slice keys = {input->data, reader->keys}, key = slice_take_word(&keys);
     *input = slice_skip(*input, reader->keys - keys.length);
     reader->keys = (uint32_t)keys.length;
-    if (request->form.last_key) {
+    if (keys.length == 0) {
         *input = slice_skip(*input, reader->to_skip);
         reader->to_skip = 0;
     }
-}
-
-/* Takes the next request off the front of `input`, or returns false if that holds no whole one.
- * What is left of `input` must be at the front of the next call's. */
-static inline bool reader_next(struct reader *reader, struct slice *input, struct reader_limits limits,
-                               struct request *request)
-{
-    if (reader->keys == 0)
-        return input->length > 0 && reader_next_command(reader, input, limits, request);
-    reader_next_key(reader, input, request);
-    return true;
+    return key;
 }
 
 /* Whether the client is between requests, given that it has no input left over. */
 static inline bool reader_is_idle(const struct reader *reader)
 {
     return reader->to_skip == 0 && !reader->skips_line;
+}
+
+/* A short cut for the commonest requests: a tidy `get` of one key, and the further keys of any `get`.
+ * It takes the key, as reader_take_key() does. If that is empty, reader_next() says what is there. */
+static inline struct slice reader_take_get(struct reader *reader, struct slice *input,
+                                           struct reader_limits limits)
+{
+    struct slice none = SLICE(""), get = SLICE("get ");
+    if (reader->keys > 0)
+        return reader->command == COMMAND_GET ? reader_take_key(reader, input) : none;
+    if (!slice_starts_with(*input, get) || reader->wire != WIRE_TEXT || reader->locked ||
+        reader->searched > 0 || !reader_is_idle(reader))
+        return none;
+    struct slice rest = slice_skip(*input, get.length);
+    struct slice key = {rest.data, key_span((struct slice){rest.data, MIN(rest.length, KEY_MAX)})};
+    rest = slice_skip(rest, key.length);
+    if (key.length == 0 || get.length + key.length > limits.line_length ||
+        !slice_starts_with(rest, SLICE("\r\n")))
+        return none;
+    *input = slice_skip(rest, 2);
+    return key;
 }

@@ -22,33 +22,28 @@ enum reply_status { REPLY_WHOLE, REPLY_PARTIAL, REPLY_MALFORMED };
 /* Reads the reply at the front of `input`. If it is partial, bytes.length is the least it can be. */
 enum reply_status reply_read(struct slice input, struct reply *reply);
 
-/* A short cut for the commonest reply: a whole hit on this very key, with no CAS token. If it returns false,
- * reply_read() says what is there. */
-static inline bool reply_read_hit(struct slice input, struct slice key, struct reply *reply)
+/* A short cut for the commonest reply: a whole hit on this very key, with no CAS token. Returns its length.
+ * If that is 0, reply_read() says what is there. */
+static inline size_t reply_measure_hit(struct slice input, struct slice key)
 {
     enum { NUMBERS_MAX = sizeof " 4294967295 999999999\r\n" };
     size_t prefix = strlen("VALUE ");
     if (input.length < prefix + key.length + NUMBERS_MAX || memcmp(input.data, "VALUE ", prefix) != 0 ||
         !key_is_at(input.data + prefix, key))
-        return false;
-    const char *numbers = input.data + prefix + key.length, *next = numbers;
-    uint32_t length = 0;
+        return 0;
+    const char *next = input.data + prefix + key.length;
+    size_t length = 0;
     for (int digits_max = 10; digits_max >= 9; digits_max--) { /* the flags, and then the length */
         if (*next++ != ' ' || (unsigned)(*next - '0') > 9)
-            return false;
+            return 0;
         const char *stop = next + digits_max;
         for (length = 0; next < stop && (unsigned)(*next - '0') <= 9; next++)
-            length = length * 10 + (uint32_t)(*next - '0');
+            length = length * 10 + (size_t)(*next - '0');
     }
-    struct slice rest = slice_between(next, slice_end(input));
-    if (rest.length < length + 4 || memcmp(next, "\r\n", 2) != 0 || memcmp(next + 2 + length, "\r\n", 2) != 0)
-        return false;
-    *reply = (struct reply){.code = REPLY_VALUE,
-                            .bytes = slice_between(input.data, next + length + 4),
-                            .arguments = slice_between(numbers, next),
-                            .key = {input.data + prefix, key.length},
-                            .value = {next + 2, length}};
-    return true;
+    size_t whole = (size_t)(next - input.data) + length + 4;
+    if (input.length < whole || memcmp(next, "\r\n", 2) != 0 || memcmp(next + 2 + length, "\r\n", 2) != 0)
+        return 0;
+    return whole;
 }
 
 /* Takes the next "STAT name value" line off the front of a `stats` reply. */

@@ -11,12 +11,8 @@
 /* How long a client that has only just connected to a stopping pool has to send its first request. */
 #define FIRST_REQUEST_GRACE (500 * MILLISECOND)
 
-enum {
-    /* Reading goes on for this far past a request that must wait, so a short wait costs no epoll_ctl. */
-    READ_AHEAD = 64 << 10,
-    /* From this size, a piece is cheaper to send from where it lies than to copy. */
-    SEND_IN_PLACE = 16 << 10,
-};
+/* Reading goes on for this far past a request that must wait, so a short wait costs no epoll_ctl. */
+enum { READ_AHEAD = 64 << 10 };
 
 static void finish(struct client *client, enum client_close reason)
 {
@@ -44,15 +40,17 @@ static void serve(struct client *client, struct buffer *input)
     struct reader_limits limits = {settings->max_line_length, settings->max_value_size};
     struct slice rest = buffer_bytes(input);
     struct request request;
-    bool room;
     if (client->reader.locked && settings->guard.accounts.count == 0) /* a reload has opened the pool */
         client->reader.locked = false;
-    while ((room = queue_has_room(client)) && !has_quit(client) &&
-           reader_next(&client->reader, &rest, limits, &request))
+    while (!has_quit(client)) {
+        dispatch_gets(client, &rest, limits);
+        if (!queue_has_room(client) || !reader_next(&client->reader, &rest, limits, &request))
+            break;
         dispatch_request(client, &request);
+    }
     if (has_quit(client))
         rest.length = 0;
-    client->waiting = !room && rest.length > 0;
+    client->waiting = rest.length > 0 && !queue_has_room(client);
     spares_keep(input, &client->input, rest);
     if (rest.length > 0 || client->queue.bytes > 0 || client->held > 0)
         client_mark_dirty(client);
@@ -140,33 +138,31 @@ static void note_sent(struct client *client, ssize_t count, bool left_some)
     client->socket_full = left_some;
 }
 
-/* Leaves in `first` and `second` what the socket did not take. */
-static void send_in_place(struct client *client, struct slice *first, struct slice *second)
+/* Returns what the socket did not take. */
+static struct answer send_in_place(struct client *client, struct answer answer)
 {
-    struct slice pieces[] = {buffer_bytes(&client->output), *first, *second};
+    struct slice pieces[] = {buffer_bytes(&client->output), answer.first, answer.second};
     ssize_t count = stream_send(&client->stream, pieces, COUNT_OF(pieces));
-    note_sent(client, count, (size_t)count < pieces[0].length + first->length + second->length);
+    note_sent(client, count, (size_t)count < pieces[0].length + answer_length(answer));
     for (size_t i = 0, left = (size_t)MAX(count, 0); i < COUNT_OF(pieces); i++) {
         size_t taken = MIN(left, pieces[i].length);
         pieces[i] = slice_skip(pieces[i], taken);
         left -= taken;
     }
     buffer_consume(&client->output, buffer_length(&client->output) - pieces[0].length);
-    *first = pieces[1];
-    *second = pieces[2];
+    return (struct answer){pieces[1], pieces[2]};
 }
 
-void client_send(struct client *client, struct slice first, struct slice second)
+void client_send_beyond_room(struct client *client, struct answer answer)
 {
-    if (first.length + second.length >= SEND_IN_PLACE && !client->socket_full && !client_is_closed(client))
-        send_in_place(client, &first, &second);
-    size_t length = first.length + second.length;
-    if (length == 0 || client_is_closed(client))
+    if (answer_length(answer) >= SEND_IN_PLACE && !client->socket_full && !client_is_closed(client))
+        answer = send_in_place(client, answer);
+    if (answer_length(answer) == 0 || client_is_closed(client))
         return;
     if (!client->output.memory)
         spares_lend_buffer(client->worker, &client->output);
     buffer_commit(&client->output,
-                  slice_write(slice_write(buffer_reserve(&client->output, length), first), second));
+                  answer_write(buffer_reserve(&client->output, answer_length(answer)), answer));
 }
 
 static void bury(struct client *client)

@@ -5,10 +5,14 @@
 #pragma once
 
 #include "base/stream.h"
+#include "protocol/answer.h"
 #include "protocol/reader.h"
 #include "proxy/worker.h"
 
 /* The requests that a client has had no answer to, in order. queue.c keeps it. */
+/* From this size, an answer is cheaper to send from where it lies than to copy. */
+enum { SEND_IN_PLACE = 16 << 10 };
+
 struct queue {
     struct slot *first, *last;
     const struct slot *blocker; /* if not NULL, `held_back` waits for this one's answer */
@@ -54,12 +58,22 @@ void client_close(struct client *client, enum client_close reason);
 /* It is closed once all is answered. Whatever it has sent after the present request is ignored. */
 void client_dismiss(struct client *client, enum client_close reason);
 
-/* Sends the two pieces, after all that was sent before. */
-void client_send(struct client *client, struct slice first, struct slice second);
-
 static inline bool client_is_closed(const struct client *client)
 {
     return client->stream.socket < 0;
+}
+
+/* client_send() for an answer that the output has no room for. */
+void client_send_beyond_room(struct client *client, struct answer answer);
+
+/* Sends the answer, after all that was sent before. */
+static inline void client_send(struct client *client, struct answer answer)
+{
+    struct buffer *output = &client->output;
+    if (answer_length(answer) < MIN(output->capacity - output->end, SEND_IN_PLACE))
+        buffer_commit(output, answer_write(output->memory + output->end, answer));
+    else
+        client_send_beyond_room(client, answer);
 }
 
 /* It will be flushed at the end of the turn. */

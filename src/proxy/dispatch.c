@@ -11,6 +11,8 @@
 #include "proxy/queue.h"
 #include "proxy/retry.h"
 
+enum { GETS_AT_ONCE = 32 };
+
 void dispatch_scrub(struct link *link, struct slice key, uint64_t generation)
 {
     struct request request;
@@ -71,6 +73,11 @@ void dispatch_now(struct client *client, struct request *request)
     }
 }
 
+static bool keeps_order(const struct pool *pool)
+{
+    return pool->fans_out || pool->claims.count > 0;
+}
+
 void dispatch_request(struct client *client, struct request *request)
 {
     struct pool *pool = client->pool;
@@ -79,8 +86,54 @@ void dispatch_request(struct client *client, struct request *request)
     counter_add(&counters->requests[command], 1);
     if (command_retrieves(command) && !request->form.last_key)
         counter_add(&counters->further_keys, 1);
-    bool needs_order = (pool->fans_out || pool->claims.count > 0) &&
-                       (commands[command].syntax != SYNTAX_KEYLESS || command == COMMAND_FLUSH_ALL);
+    bool needs_order =
+        keeps_order(pool) && (commands[command].syntax != SYNTAX_KEYLESS || command == COMMAND_FLUSH_ALL);
     if (!needs_order || !order_holds_back(client, request))
         dispatch_now(client, request);
+}
+
+/* A key that cannot simply join a multiget to its healthy home goes the general way. */
+static void forward_get(struct client *client, struct slice key, bool last_key, struct server *home)
+{
+    static const struct request_form forms[] = {{.command = COMMAND_GET},
+                                                {.command = COMMAND_GET, .last_key = true}};
+    struct slot *slot = queue_add(client, &forms[last_key], key, 0);
+    if (home->attention == 0 && link_merge(link_to(client->worker, client->pool, home), slot, key))
+        return;
+    struct request request;
+    request_begin(&request, COMMAND_GET, key);
+    dispatch_forward(slot, &request);
+}
+
+/* Returns how many it took. */
+static size_t dispatch_some_gets(struct client *client, struct slice *input, struct reader_limits limits)
+{
+    struct slice keys[GETS_AT_ONCE];
+    bool last_keys[GETS_AT_ONCE];
+    size_t room = MIN(queue_room_for_reads(client), GETS_AT_ONCE), count = 0, lines = 0;
+    for (; count < room && (keys[count] = reader_take_get(&client->reader, input, limits)).length > 0;
+         count++) {
+        last_keys[count] = client->reader.keys == 0;
+        lines += last_keys[count];
+    }
+    if (count == 0)
+        return 0;
+    struct pool_counters *counters = worker_counters(client->worker, client->pool);
+    counter_add(&counters->requests[COMMAND_GET], count);
+    counter_add(&counters->further_keys, count - lines);
+
+    const struct layout *layout = client->pool->layout;
+    uint32_t homes[GETS_AT_ONCE];
+    placement_homes(layout->placement, keys, count, homes);
+    for (size_t i = 0; i < count; i++)
+        forward_get(client, keys[i], last_keys[i], layout->servers[homes[i]]);
+    return count;
+}
+
+void dispatch_gets(struct client *client, struct slice *input, struct reader_limits limits)
+{
+    if (client->pool->layout->count == 0 || (client->queue.changes > 0 && keeps_order(client->pool)))
+        return;
+    while (dispatch_some_gets(client, input, limits) == GETS_AT_ONCE)
+        continue;
 }

@@ -12,7 +12,7 @@
 
 #include <errno.h>
 
-enum { MERGED_KEYS_MAX = 100, BEHIND_FACTOR = 2, WAITING_OUTPUT_MAX = 8 << 10, IDLE_OUTPUT_MAX = 64 << 10 };
+enum { BEHIND_FACTOR = 2, WAITING_OUTPUT_MAX = 8 << 10, IDLE_OUTPUT_MAX = 64 << 10 };
 
 enum failure link_failure_of_errno(int error)
 {
@@ -191,36 +191,15 @@ static void start_connecting(struct link *link)
         fail(link, link_failure_of_errno(errno));
 }
 
-/* Adjacent gets, of any clients, become one multiget: the server parses one line and says END once. */
-static bool merges(const struct link *link, enum command command)
-{
-    return link->merged > 0 && link->merged < MERGED_KEYS_MAX && link->last->form.command == command;
-}
-
 void link_send(struct link *link, struct slot *slot, const struct request *request)
 {
-    enum command command = request->form.command;
+    if (link_merge(link, slot, request->key))
+        return;
     char *out = buffer_reserve(&link->output, REQUEST_LINE_MAX + request->value.length);
     slot->offset = link->sent + buffer_length(&link->output);
-    if (merges(link, command)) {
-        out[-2] = ' ';
-        out = slice_write(key_write(out - 1, request->key), SLICE("\r\n"));
-        slot->offset--;
-        link->last->ends_line = false;
-        link->merged++;
-    } else {
-        out = request_write(out, request);
-        link->merged = commands[command].syntax == SYNTAX_KEYS;
-    }
-    buffer_commit(&link->output, out);
-
-    slot->link = link;
-    slot->ends_line = true;
-    slot->queued_at = link->worker->now;
-    slot->next_in_link = NULL;
-    *(link->first ? &link->last->next_in_link : &link->first) = slot;
-    link->last = slot;
-    counter_add(&link->counters->requests, 1);
+    buffer_commit(&link->output, request_write(out, request));
+    link->merged = commands[request->form.command].syntax == SYNTAX_KEYS;
+    link_add_slot(link, slot);
     mark_dirty(link);
 }
 

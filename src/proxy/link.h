@@ -6,6 +6,8 @@
 #include "base/stream.h"
 #include "proxy/worker.h"
 
+enum { MERGED_KEYS_MAX = 100 };
+
 struct link {
     struct worker *worker;
     struct pool *pool;
@@ -17,7 +19,7 @@ struct link {
     uint64_t sent;   /* bytes, on this connection */
     uint64_t pace;   /* the latency of its quickest replies of late; 0 until there has been one */
     size_t needed;   /* for the reply that has begun to arrive */
-    uint32_t merged; /* keys in the get that ends the output, if more may join it; else 0 */
+    uint32_t merged; /* keys in the get that ends the output, if none of it has been sent; else 0 */
     enum { LINK_CLOSED, LINK_CONNECTING, LINK_LOGGING_IN, LINK_OPEN } state;
     uint32_t pass_edition; /* that it connected with */
     bool dirty;
@@ -36,6 +38,35 @@ static inline struct link *link_to(struct worker *worker, struct pool *pool, str
 
 /* Queues the request, to be sent at the end of the turn. The slot comes back through outcome.h. */
 void link_send(struct link *link, struct slot *slot, const struct request *request);
+
+static inline void link_add_slot(struct link *link, struct slot *slot)
+{
+    slot->link = link;
+    slot->ends_line = true;
+    slot->queued_at = link->worker->now;
+    slot->next_in_link = NULL;
+    *(link->first ? &link->last->next_in_link : &link->first) = slot;
+    link->last = slot;
+    counter_add(&link->counters->requests, 1);
+}
+
+/* Adjacent gets, of any clients, become one multiget: the server parses one line and says END once.
+ * This is link_send() for a request that can join one, whose sending is already seen to. Else it returns
+ * false. */
+static inline bool link_merge(struct link *link, struct slot *slot, struct slice key)
+{
+    if (link->merged == 0 || link->merged == MERGED_KEYS_MAX ||
+        link->last->form.command != slot->form.command)
+        return false;
+    char *out = buffer_reserve(&link->output, key.length + 1);
+    slot->offset = link->sent + buffer_length(&link->output) - 1;
+    out[-2] = ' ';
+    buffer_commit(&link->output, slice_write(key_write(out - 1, key), SLICE("\r\n")));
+    link->last->ends_line = false;
+    link->merged++;
+    link_add_slot(link, slot);
+    return true;
+}
 
 /* Takes the first slot off the link. */
 static inline struct slot *link_take_slot(struct link *link)

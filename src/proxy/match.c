@@ -2,8 +2,9 @@
 
 #include "fleet/health.h"
 #include "proxy/outcome.h"
+#include "proxy/queue.h"
 
-static void deliver(struct link *link, const struct reply *reply)
+static inline struct slot *take_slot(struct link *link)
 {
     struct server_counters *counters = link->counters;
     struct slot *slot = link_take_slot(link);
@@ -13,14 +14,14 @@ static void deliver(struct link *link, const struct reply *reply)
     counter_add(&counters->latency_sum, latency);
     if (latency < link->pace || link->pace == 0)
         link->pace = latency;
-    outcome_replied(link, slot, reply);
+    return slot;
 }
 
-static void deliver_hit(struct link *link, const struct reply *reply)
+static inline struct slot *take_hit(struct link *link)
 {
     link->awaits_end = link->first->ends_line;
     counter_add(&link->counters->hits, 1);
-    deliver(link, reply);
+    return take_slot(link);
 }
 
 /* A server is silent about a key that it lacks, so the keys that it passes over are the misses. */
@@ -32,14 +33,14 @@ static bool match_retrieval(struct link *link, const struct reply *reply)
     for (;;) {
         bool ends_line = link->first->ends_line;
         if (reply->code == REPLY_VALUE && slice_equals(reply->key, slot_key(link->first))) {
-            deliver_hit(link, reply);
+            outcome_replied(link, take_hit(link), reply);
             return true;
         }
         if (reply->code == REPLY_VALUE && ends_line)
             return false;
         struct reply miss = reply_made(REPLY_MISS, SLICE(""));
         counter_add(&link->counters->misses, 1);
-        deliver(link, &miss);
+        outcome_replied(link, take_slot(link), &miss);
         if (ends_line)
             return true;
     }
@@ -62,7 +63,7 @@ static bool match(struct link *link, const struct reply *reply)
         counter_add(&link->counters->error_replies, 1);
     else if (slot->form.command == COMMAND_MG)
         counter_add(reply->code == REPLY_EN ? &link->counters->misses : &link->counters->hits, 1);
-    deliver(link, reply);
+    outcome_replied(link, take_slot(link), reply);
     return true;
 }
 
@@ -72,15 +73,24 @@ static bool awaits_plain_get(const struct link *link)
     return slot && !link->awaits_end && slot->form.command == COMMAND_GET && slot->offset < link->sent;
 }
 
+/* Nothing follows from a hit on a plain get but its answer, unless hot keys are sampled. */
+static void pass_hits_on(struct link *link, struct slice *input)
+{
+    if (link->pool->settings->track_hot_keys)
+        return;
+    struct slice rest = *input;
+    for (size_t length; awaits_plain_get(link) && (length = reply_measure_hit(rest, slot_key(link->first)));
+         rest = slice_skip(rest, length))
+        queue_answer_hit(take_hit(link), (struct slice){rest.data, length});
+    *input = rest;
+}
+
 bool match_replies(struct link *link, struct slice *input)
 {
     struct reply reply;
     size_t length = input->length;
-    for (link->needed = 0; input->length > 0; *input = slice_skip(*input, reply.bytes.length)) {
-        if (awaits_plain_get(link) && reply_read_hit(*input, slot_key(link->first), &reply)) {
-            deliver_hit(link, &reply);
-            continue;
-        }
+    link->needed = 0;
+    for (pass_hits_on(link, input); input->length > 0; pass_hits_on(link, input)) {
         enum reply_status status = reply_read(*input, &reply);
         if (status == REPLY_PARTIAL) {
             link->needed = reply.bytes.length;
@@ -88,6 +98,7 @@ bool match_replies(struct link *link, struct slice *input)
         }
         if (status == REPLY_MALFORMED || !match(link, &reply))
             return false;
+        *input = slice_skip(*input, reply.bytes.length);
     }
     if (input->length < length)
         health_traffic_succeeded(link->server);

@@ -19,33 +19,34 @@ static void adapt_window(struct queue *queue, size_t length)
         queue->window++;
 }
 
-static void park(struct slot *slot, struct answer answer)
+static inline void park(struct slot *slot, struct answer answer)
 {
-    size_t length = client_is_closed(slot->client) ? 0 : answer.first.length + answer.second.length;
-    char *place = slot->bytes;
+    size_t length = client_is_closed(slot->client) ? 0 : answer_length(answer);
+    char *room = slot->bytes;
     if (length > SLOT_BYTES) {
-        place = slot->long_answer = memory_allocate(length);
+        room = slot->long_answer = memory_allocate(length);
         client_mark_dirty(slot->client); /* for its budget */
     }
     if (length > 0)
-        slice_write(slice_write(place, answer.first), answer.second);
+        answer_write(room, answer);
     slot->answered = true;
     slot->length = (uint32_t)length;
     slot->client->queue.bytes += length;
 }
 
-static void unpark(struct slot *slot)
+static inline void unpark(struct slot *slot)
 {
     struct client *client = slot->client;
     bool is_long = slot->length > SLOT_BYTES;
-    client_send(client, (struct slice){is_long ? slot->long_answer : slot->bytes, slot->length}, SLICE(""));
+    client_send(client,
+                (struct answer){{is_long ? slot->long_answer : slot->bytes, slot->length}, SLICE("")});
     if (is_long)
         free(slot->long_answer);
     client->queue.bytes -= slot->length;
     slot->length = 0;
 }
 
-static void remove_first(struct client *client)
+static inline void remove_first(struct client *client)
 {
     struct slot *slot = client->queue.first;
     client->queue.first = slot->next_in_client;
@@ -55,10 +56,11 @@ static void remove_first(struct client *client)
     spares_return_slot(client->worker, slot);
 }
 
-static void send_in_order(struct client *client, struct answer answer)
+/* An answer that is passed to a call goes through memory, and reading it back stalls the CPU. */
+static ALWAYS_INLINE void send_in_order(struct client *client, struct answer answer)
 {
     struct queue *queue = &client->queue;
-    client_send(client, answer.first, answer.second);
+    client_send(client, answer);
     for (remove_first(client); queue->first && queue->first->answered; remove_first(client))
         unpark(queue->first);
     if (!queue->first && !client->waiting) {
@@ -68,25 +70,36 @@ static void send_in_order(struct client *client, struct answer answer)
     client_mark_dirty(client);
 }
 
-void queue_answer(struct slot *slot, const struct reply *reply)
+static ALWAYS_INLINE void place(struct slot *slot, struct answer answer)
 {
     struct client *client = slot->client;
-    struct queue *queue = &client->queue;
+    bool unblocks = slot == client->queue.blocker;
+    if (slot == client->queue.first)
+        send_in_order(client, answer);
+    else
+        park(slot, answer);
+    if (unblocks)
+        order_resume(client);
+}
+
+void queue_answer(struct slot *slot, const struct reply *reply)
+{
+    struct queue *queue = &slot->client->queue;
     char scratch[ANSWER_SCRATCH_SIZE];
     struct answer answer = answer_make(&slot->form, slot_key(slot), reply, scratch);
-    bool unblocks = slot == queue->blocker;
     if (slot->kept)
         free(slot->kept);
     queue->bytes -= slot->length;
     queue->changes -= queue_counts_as_change(&slot->form);
     if (queue_counts_as_read(slot->form.command))
         adapt_window(queue, reply->bytes.length);
-    if (slot == queue->first)
-        send_in_order(client, answer);
-    else
-        park(slot, answer);
-    if (unblocks)
-        order_resume(client);
+    place(slot, answer);
+}
+
+void queue_answer_hit(struct slot *slot, struct slice hit)
+{
+    adapt_window(&slot->client->queue, hit.length);
+    place(slot, answer_of_retrieval(&slot->form, hit));
 }
 
 void queue_discard_answers(struct client *client)

@@ -19,6 +19,14 @@ static inline bool queue_has_room(const struct client *client)
            queue->bytes + buffer_length(&client->output) < QUEUE_BYTES_MAX;
 }
 
+static inline size_t queue_room_for_reads(const struct client *client)
+{
+    const struct queue *queue = &client->queue;
+    return queue_has_room(client)
+               ? (size_t)MIN(queue->window - queue->reads, QUEUE_LENGTH_MAX - queue->length)
+               : 0;
+}
+
 /* Whether the reply may carry a value. */
 static inline bool queue_counts_as_read(enum command command)
 {
@@ -50,6 +58,8 @@ static inline struct slot *queue_add(struct client *client, const struct request
 
 /* The slot is no longer the caller's. */
 void queue_answer(struct slot *slot, const struct reply *reply);
+/* The same for a plain get that the server has answered with these bytes, which are a hit. */
+void queue_answer_hit(struct slot *slot, struct slice hit);
 
 /* Frees the early answers of a client that is closed. */
 void queue_discard_answers(struct client *client);

@@ -78,10 +78,26 @@ static void record(struct buffer *transcript, struct request *request)
             record_answer(transcript, request, &reply);
 }
 
+/* Whatever the short cut takes, the general way reads as the same request. */
+static void check_short_cut(struct reader reader, struct slice input)
+{
+    struct reader quick = reader;
+    struct slice rest = input, key = reader_take_get(&quick, &rest, limits);
+    struct request request;
+    if (key.length > 0) {
+        INVARIANT(reader_next(&reader, &input, limits, &request) && request.form.command == COMMAND_GET);
+        INVARIANT(slice_equals(request.key, key) && request.form.last_key == (quick.keys == 0));
+    }
+    INVARIANT(rest.length == input.length && quick.keys == reader.keys && quick.to_skip == reader.to_skip &&
+              quick.searched == reader.searched && quick.needed == reader.needed);
+}
+
 /* Returns false once the client would be closed. */
 static bool read_requests(struct reader *reader, struct slice *input, struct buffer *transcript)
 {
-    for (struct request request; reader_next(reader, input, limits, &request);) {
+    struct request request;
+    for (check_short_cut(*reader, *input); reader_next(reader, input, limits, &request);
+         check_short_cut(*reader, *input)) {
         INVARIANT(!reader->locked || request.form.command >= COMMAND_LOGIN ||
                   (request.form.binary && request.form.command == COMMAND_VERSION));
         record(transcript, &request);

@@ -40,9 +40,23 @@ static void check_framing(struct slice bytes)
     }
 }
 
+/* Whatever the short cut takes for a hit on a key, the general way does too. */
+static void check_short_cut(struct slice input)
+{
+    struct slice rest = input;
+    slice_take_word(&rest);
+    struct slice key = slice_take_word(&rest);
+    size_t length = key.length <= KEY_MAX && key_is_text(key) ? reply_measure_hit(input, key) : 0;
+    struct reply reply;
+    if (length > 0)
+        INVARIANT(reply_read(input, &reply) == REPLY_WHOLE && reply.code == REPLY_VALUE && !reply.has_cas &&
+                  reply.bytes.length == length && slice_equals(reply.key, key));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct slice input = {(const char *)data, size};
+    check_short_cut(input);
     for (struct reply reply; input.length > 0 && reply_read(input, &reply) == REPLY_WHOLE;) {
         INVARIANT(reply.bytes.length <= input.length);
         check_framing(reply.bytes);

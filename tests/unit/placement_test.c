@@ -91,6 +91,32 @@ START_TEST(an_order_is_the_home_and_then_every_other_server_once)
 }
 END_TEST
 
+/* The keys differ in length, and have bytes that are negative as a char. */
+START_TEST(keys_that_are_placed_together_go_where_each_would_alone)
+{
+    enum { COUNT = 203, SERVERS = 9 };
+    char bytes[2 * COUNT];
+    struct slice keys[COUNT];
+    uint32_t homes[COUNT];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (char)(i % 7 == 0 ? '{' : i % 11 == 0 ? '}' : hash_number(i, 1));
+    for (size_t i = 0; i < COUNT; i++)
+        keys[i] = (struct slice){bytes + i, 1 + hash_number(i, 2) % 40};
+    struct placement_options options = options_of(&recipes[_i / 2]);
+    options.key_type = recipes[_i / 2].takes_key_type ? KEY_TYPE_BYTES : KEY_TYPE_UNSET;
+    options.hash = KEY_HASH_FNV1A_64;
+    options.hash_tag = _i % 2 ? "{}" : NULL;
+    make_fleet(SERVERS, 3);
+    struct placement *placement = placement_create(&options, fleet, SERVERS);
+    placement_homes(placement, keys, COUNT, homes);
+    for (size_t i = 0; i < COUNT; i++)
+        ck_assert(options.distribution == DISTRIBUTION_RANDOM
+                      ? homes[i] < SERVERS
+                      : homes[i] == placement_home(placement, keys[i]));
+    placement_free(placement);
+}
+END_TEST
+
 START_TEST(shares_are_where_keys_go_and_a_dead_servers_keys_spread)
 {
     enum { COUNT = 6 };
@@ -318,6 +344,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("placement");
     tcase_set_timeout(tests, 120);
     tcase_add_loop_test(tests, an_order_is_the_home_and_then_every_other_server_once, 0, recipe_count);
+    tcase_add_loop_test(tests, keys_that_are_placed_together_go_where_each_would_alone, 0, 2 * recipe_count);
     tcase_add_loop_test(tests, shares_are_where_keys_go_and_a_dead_servers_keys_spread, 0, recipe_count);
     tcase_add_loop_test(tests, removing_a_server_leaves_the_others_in_the_same_order, 0, 2 * COUNT_OF(own));
     tcase_add_test(tests, rendezvous_keeps_a_hundred_servers_within_five_percent);
