@@ -86,7 +86,8 @@ struct blueprint blueprint_from_servers(const char *servers)
     return blueprint_of(accept_config(config_from_flags("/unused", servers, &messages), &messages), NULL);
 }
 
-struct placement_member blueprint_generated_member(uint32_t index)
+/* 10.0.0.1:11211, and so on. */
+static struct placement_member generated_member(uint32_t index)
 {
     struct placement_member member = {.address.port = 11211, .weight = 1};
     snprintf(member.address.host, sizeof member.address.host, "10.0.%u.%u", index / 250, index % 250 + 1);
@@ -97,7 +98,7 @@ static struct blueprint blueprint_generated(uint32_t count)
 {
     struct buffer list = {0};
     for (uint32_t i = 0; i < count; i++) {
-        struct placement_member member = blueprint_generated_member(i);
+        struct placement_member member = generated_member(i);
         buffer_format(&list, "%s%c", address_format(&member.address).text, i + 1 < count ? ',' : '\0');
     }
     struct blueprint blueprint = blueprint_from_servers(buffer_bytes(&list).data);

@@ -38,8 +38,6 @@ void blueprint_free(struct blueprint *blueprint);
 /* Reads only how a file's pool reaches its servers. The config that it returns owns the pass. */
 struct config *blueprint_load_pass(const char *path, const char *pool, const struct pass **pass);
 
-/* A server of the generated fleets: 10.0.0.1:11211 and so on. */
-struct placement_member blueprint_generated_member(uint32_t index);
 /* The first server with this address or name. */
 uint32_t blueprint_find(const struct blueprint *blueprint, const char *server);
 /* Ends the program if keys have no home, as with `distribution: random`. */

@@ -38,16 +38,34 @@ START_TEST(the_dashboard_has_only_valid_queries)
 }
 END_TEST
 
+/* Debian's Selenium belongs to its own interpreter, which need not be the first on PATH. */
+#define WATCH_PAGE "/usr/bin/python3 tests/monitoring/watch_page.py"
+
 START_TEST(the_open_page_shows_an_ejection_by_itself)
 {
     struct watched watched = watched_start("");
     watched_rename(&watched, HOSTILE_YAML, "track_hot_keys: true");
     struct cluster *cluster = &watched.cluster;
-    /* Debian's Selenium belongs to its own interpreter, which need not be the first on PATH. */
-    expect_success(run("/usr/bin/python3 tests/monitoring/watch_page.py %s %s '%s' %d %s %d", watched.admin,
-                       cluster->address, HOSTILE_SHOWN, cluster->caches[0]->process->pid,
-                       cluster_key(cluster, 0, 0), cluster->mcring->process->pid));
+    expect_success(run(WATCH_PAGE " outage %s %s '%s' %d %s %d", watched.admin, cluster->address,
+                       HOSTILE_SHOWN, cluster->caches[0]->process->pid, cluster_key(cluster, 0, 0),
+                       cluster->mcring->process->pid));
     mcring_expect_exit(cluster->mcring);
+}
+END_TEST
+
+START_TEST(the_open_page_shows_a_warm_up)
+{
+    const char *settings = "warm_up: true, warm_up_rate: 2, exclusive_servers: true";
+    struct watched watched = watched_start(settings);
+    struct mcring *mcring = watched.cluster.mcring;
+    for (int i = 0; i < 1000; i++)
+        wire_set(watched.cluster.client, text("key%d", i), "value");
+    watched.cluster.caches[0] = cache_start("");
+    watched_rename(&watched, "a", settings);
+    char *config = file_read(mcring->config_path);
+    strstr(config, "warm_up_rate: 2")[strlen("warm_up_rate: ")] = '0';
+    mcring_write_config(mcring, config);
+    expect_success(run(WATCH_PAGE " warm-up %s %d", watched.admin, mcring->process->pid));
 }
 END_TEST
 
@@ -59,5 +77,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_alerts_fire_when_they_should);
     tcase_add_test(tcase, the_dashboard_has_only_valid_queries);
     tcase_add_test(tcase, the_open_page_shows_an_ejection_by_itself);
+    tcase_add_test(tcase, the_open_page_shows_a_warm_up);
     return suite;
 }

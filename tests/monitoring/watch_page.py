@@ -1,6 +1,7 @@
-"""Opens the status page once in headless Chromium, and watches it follow traffic and an outage.
+"""Opens the status page once in headless Chromium, and watches it follow the proxy.
 
-Usage: watch_page.py ADMIN POOL_ADDRESS SERVER_NAME SERVER_PID KEY_ON_THAT_SERVER PROXY_PID
+Usage: watch_page.py outage ADMIN POOL_ADDRESS SERVER_NAME SERVER_PID KEY_ON_THAT_SERVER PROXY_PID
+       watch_page.py warm-up ADMIN PROXY_PID
 """
 import os
 import re
@@ -38,7 +39,7 @@ def expect(browser: Any, selector: str, pattern: str, meanwhile: Callable[[], No
         time.sleep(0.05)
 
 
-def watch(browser: Any, admin: str, pool: str, name: str, server_pid: str, key: str, proxy_pid: str) -> None:
+def outage(browser: Any, admin: str, pool: str, name: str, server_pid: str, key: str, proxy_pid: str) -> None:
     host, port = pool.split(":")
     client = socket.create_connection((host, int(port))).makefile("rw", newline="")
 
@@ -73,6 +74,17 @@ def watch(browser: Any, admin: str, pool: str, name: str, server_pid: str, key: 
     assert browser.execute_script("return window.neverReloaded")
 
 
+def warm_up(browser: Any, admin: str, proxy_pid: str) -> None:
+    """A slow warm-up is under way, and the config file has a rate that will end it."""
+    browser.get(f"http://{admin}/")
+    expect(browser, "#warm-up:not([hidden])", r"(?i)Warming up\s+[1-9]")
+    expect(browser, "#servers", "warming")
+    assert 0 < browser.find_element("id", "progress").get_property("value") < 1
+    os.kill(int(proxy_pid), signal.SIGHUP)
+    expect(browser, "#warm-up[hidden]", "Warming up")
+    assert browser.get_log("browser") == []
+
+
 if __name__ == "__main__":
     with open_browser() as chromium:
-        watch(chromium, *sys.argv[1:])
+        (outage if sys.argv[1] == "outage" else warm_up)(chromium, *sys.argv[2:])
