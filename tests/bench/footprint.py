@@ -1,5 +1,6 @@
-"""The figures that are not a request's cost: what idleness takes, and how long a hand-over does."""
+"""The figures that are not a request's cost: what idleness, a scrape and a hand-over take."""
 
+import http.client
 import signal
 import socket
 import statistics
@@ -13,6 +14,7 @@ from rig import Options, Trial, fleet_for, wait_until
 
 IDLE_CLIENTS = 10_000
 IDLE_SECONDS = 10
+SCRAPES = 50
 HANDED_ITEMS = 1_000_000
 
 
@@ -51,6 +53,18 @@ def idle_process(options: Options) -> str:
     return f"{share:.2%} of a core and {megabytes:.1f} MB, with 100 servers and 4 threads"
 
 
+def scrape(options: Options) -> str:
+    with fleet_for(Trial(servers=100), options) as fleet:
+        fleet.fill()
+        before = fleet.cpu_ns()
+        for _ in range(SCRAPES):
+            connection = http.client.HTTPConnection("127.0.0.1", fleet.admin_port)
+            connection.request("GET", "/metrics")
+            size = len(connection.getresponse().read())
+        milliseconds = (fleet.cpu_ns() - before) / SCRAPES / 1e6
+    return f"{milliseconds:.1f} ms of CPU for {size / 1000:.0f} kB of `/metrics`, with 100 servers"
+
+
 def hand_over_once(options: Options) -> tuple[float, float]:
     """The seconds that storing the items takes, and that handing all of them to new servers does."""
     settings = ("exclusive_servers: true", "warm_up: true", "warm_up_rate: 0")
@@ -80,5 +94,6 @@ def hand_over(options: Options) -> str:
 FIGURES: dict[str, Callable[[Options], str]] = {
     "idle-clients": idle_clients,
     "idle-process": idle_process,
+    "scrape": scrape,
     "hand-over": hand_over,
 }

@@ -83,7 +83,7 @@ class Fleet:
         self.config, self.log = self.folder / "proxy.yml", self.folder / "log"
         self.server_ports: list[int] = []
         servers = [self.add_server() for _ in range(trial.servers)]
-        self.port = free_port()
+        self.port, self.admin_port = free_port(), free_port()
         self.write_config()
         self.proxy = self.start(self.proxy_command(), self.port)
         for server in servers[: trial.servers_down]:
@@ -133,10 +133,11 @@ class Fleet:
         if self.trial.both_cores:
             cores = f"{SPARE_CORE},{LOAD_CORE}"
         if self.trial.proxy == "mcring":
-            program, flags = str(self.options.build / "mcring"), f"--threads {self.trial.threads}"
+            program = str(self.options.build / "mcring")
+            flags = f"--threads {self.trial.threads} --admin 127.0.0.1:{self.admin_port}"
         else:
             program = shutil.which("nutcracker") or "/usr/sbin/nutcracker"
-            flags = f"-o /dev/stderr -a 127.0.0.1 -s {free_port()}"
+            flags = f"-o /dev/stderr -a 127.0.0.1 -s {self.admin_port}"
         return pinned(cores, program, "-c", self.config, *flags.split())
 
     def cpu_ns(self) -> int:
