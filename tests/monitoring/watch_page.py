@@ -87,4 +87,7 @@ def warm_up(browser: Any, admin: str, proxy_pid: str) -> None:
 
 if __name__ == "__main__":
     with open_browser() as chromium:
-        (outage if sys.argv[1] == "outage" else warm_up)(chromium, *sys.argv[2:])
+        if sys.argv[1] == "outage":
+            outage(chromium, *sys.argv[2:])
+        else:
+            warm_up(chromium, *sys.argv[2:])
