@@ -133,6 +133,8 @@ test-address test-thread: test-%:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/$* \
 	    CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
 
+$(PROGRAMS): $(if $(filter -fsanitize=thread,$(CFLAGS)),$(call objects,tests/sanitizer/thread_signals.c))
+
 # ---- Fuzzing: `make test` replays the seeds, and new inputs are kept in the build folder
 
 FUZZ_SECONDS ?= 600

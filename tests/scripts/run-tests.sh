@@ -3,7 +3,7 @@
 set -u
 
 export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
-export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:suppressions=$PWD/tests/scripts/thread-suppressions.txt}
+export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:suppressions=$PWD/tests/sanitizer/thread-suppressions.txt}
 
 # shellcheck disable=SC2016 # the inner shell expands these
 printf '%s\n' "$@" | xargs -P "${TEST_JOBS:-$((3 * $(nproc)))}" -I {} bash -c '
