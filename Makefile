@@ -130,10 +130,10 @@ test-monitoring:
 test-address: SANITIZERS := address,undefined
 test-thread: SANITIZERS := thread
 test-address test-thread: test-%:
-	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/$* \
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/$* SANITIZER_AID=tests/sanitizer/$*.c \
 	    CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
 
-$(PROGRAMS): $(if $(filter -fsanitize=thread,$(CFLAGS)),$(call objects,tests/sanitizer/thread_signals.c))
+$(PROGRAMS): $(call objects,$(SANITIZER_AID))
 
 # ---- Fuzzing: `make test` replays the seeds, and new inputs are kept in the build folder
 

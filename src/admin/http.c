@@ -134,10 +134,11 @@ static void on_arrived(int unused, short events, void *context)
     free(arrival);
 }
 
+/* The stream closes its own socket: libevent's HTTP would do so while the loop still watches it. */
 static struct bufferevent *on_connection(struct event_base *base, void *gate)
 {
     struct arrival *arrival = memory_allocate(sizeof *arrival);
-    struct bufferevent *stream = bufferevent_socket_new(base, -1, 0);
+    struct bufferevent *stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     INVARIANT(stream);
     bufferevent_incref(stream);
     *arrival = (struct arrival){gate, stream};
