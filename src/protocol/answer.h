@@ -23,9 +23,9 @@ static inline char *answer_write(char *out, struct answer answer)
 }
 
 /* `hit` is empty for a miss. */
-static inline struct answer answer_of_retrieval(const struct request_form *form, struct slice hit)
+static inline struct answer answer_of_retrieval(struct slice hit, bool last_key)
 {
-    return (struct answer){hit, form->last_key ? SLICE("END\r\n") : SLICE("")};
+    return (struct answer){hit, last_key ? SLICE("END\r\n") : SLICE("")};
 }
 
 struct answer answer_other(const struct request_form *form, struct slice key, const struct reply *reply,
@@ -38,5 +38,5 @@ static inline struct answer answer_make(const struct request_form *form, struct 
     if (!command_retrieves(form->command))
         return answer_other(form, key, reply, scratch);
     /* Clients take an error line for the end of a multiget, so a key that failed is a miss. */
-    return answer_of_retrieval(form, reply->code == REPLY_VALUE ? reply->bytes : SLICE(""));
+    return answer_of_retrieval(reply->code == REPLY_VALUE ? reply->bytes : SLICE(""), form->last_key);
 }

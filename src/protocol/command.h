@@ -105,10 +105,14 @@ extern const struct command_traits commands[COMMAND_COUNT];
 /* COMMAND_INVALID for a word that is none of ours. */
 enum command command_named(struct slice word);
 
+_Static_assert(COMMAND_COUNT <= 32, "a set of commands is 32 bits wide");
+
 /* Whether it is one of get, gets, gat and gats, whose replies are hits followed by END. */
 static inline bool command_retrieves(enum command command)
 {
-    return commands[command].syntax <= SYNTAX_EXPIRY_KEYS;
+#define X(id, name, syntax, ...) | (uint32_t)(SYNTAX_##syntax <= SYNTAX_EXPIRY_KEYS) << COMMAND_##id
+    return (0 COMMANDS(X)) >> command & 1; /* a constant, so it costs nothing where the command is known */
+#undef X
 }
 
 static inline bool command_accepts(enum command command, enum reply_code code)

@@ -6,6 +6,9 @@
 
 #include <endian.h>
 #include <stdint.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 enum { KEY_MAX = 250, KEY_BASE64_MAX = KEY_MAX / 4 * 3 };
 
@@ -26,11 +29,20 @@ static inline bool key_is_at(const char *place, struct slice key)
     return memcmp(place, key.data, 16) == 0 && memcmp(place + key.length - 16, slice_end(key) - 16, 16) == 0;
 }
 
-/* How many of the first bytes are neither spaces nor control characters. It looks at eight at a time. */
+/* How many of the first bytes are neither spaces nor control characters. It looks at sixteen at a time on
+ * x86, and otherwise at eight. */
 static inline size_t key_span(struct slice bytes)
 {
     const uint64_t ones = UINT64_MAX / 255;
     size_t span = 0;
+#ifdef __SSE2__
+    for (__m128i block; span + sizeof block <= bytes.length; span += sizeof block) {
+        memcpy(&block, bytes.data + span, sizeof block);
+        int low = _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(block, _mm_set1_epi8(' ')), block));
+        if (low != 0)
+            return span + (unsigned)__builtin_ctz((unsigned)low);
+    }
+#endif
     for (uint64_t word; span + sizeof word <= bytes.length; span += sizeof word) {
         memcpy(&word, bytes.data + span, sizeof word);
         uint64_t low = (le64toh(word) - ones * (' ' + 1)) & ~le64toh(word) & ones << 7;

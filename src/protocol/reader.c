@@ -54,9 +54,22 @@ static bool take_value(struct reader *reader, struct slice *rest, size_t length,
     return true;
 }
 
+/* A retrieval's keys have been taken up to `place`. */
+static void pass_keys(struct reader *reader, struct slice *input, const char *place)
+{
+    reader->keys -= (uint32_t)(place - input->data);
+    *input = slice_between(place, slice_end(*input));
+    if (reader->keys == 0) {
+        *input = slice_skip(*input, reader->to_skip);
+        reader->to_skip = 0;
+    }
+}
+
 static void next_key(struct reader *reader, struct slice *input, struct request *request)
 {
-    request_begin(request, reader->command, reader_take_key(reader, input));
+    struct slice keys = {input->data, reader->keys};
+    request_begin(request, reader->command, slice_take_word(&keys));
+    pass_keys(reader, input, keys.data);
     request->expiry = reader->expiry;
     request->form.last_key = reader->keys == 0;
 }
@@ -129,4 +142,52 @@ bool reader_next(struct reader *reader, struct slice *input, struct reader_limit
         return input->length > 0 && next_command(reader, input, limits, request);
     next_key(reader, input, request);
     return true;
+}
+
+/* The line has been checked, so no key is too long. Each has a space before it. */
+static void take_further_keys(struct reader *reader, struct slice *input, size_t room, struct gets *gets)
+{
+    const char *next = input->data, *end = next + reader->keys;
+    size_t count = 0;
+    for (struct slice all = *input; count < room && next < end; count++) {
+        struct slice key = {next + 1, key_span(slice_between(next + 1, slice_end(all)))};
+        if (key.length == 0 || (slice_end(key) < end && *slice_end(key) != ' '))
+            break;
+        gets->keys[count] = key;
+        next = slice_end(key);
+    }
+    gets->count = count;
+    gets->last_keys = next == end ? 1U << (count - 1) : 0;
+    pass_keys(reader, input, next);
+}
+
+static void take_lone_keys(struct slice *input, size_t line_max, size_t room, struct gets *gets)
+{
+    struct slice rest = *input;
+    size_t count = 0;
+    for (; count < room && slice_starts_with(rest, SLICE("get ")); count++) {
+        struct slice after = slice_skip(rest, strlen("get "));
+        struct slice key = {after.data, key_span((struct slice){after.data, MIN(after.length, KEY_MAX)})};
+        after = slice_skip(after, key.length);
+        if (key.length == 0 || key.length + strlen("get ") > line_max ||
+            !slice_starts_with(after, SLICE("\r\n")))
+            break;
+        gets->keys[count] = key;
+        rest = slice_skip(after, 2);
+    }
+    gets->count = count;
+    gets->last_keys = (uint32_t)((UINT64_C(1) << count) - 1);
+    *input = rest;
+}
+
+void reader_take_gets(struct reader *reader, struct slice *input, struct reader_limits limits, size_t room,
+                      struct gets *gets)
+{
+    gets->count = gets->last_keys = 0;
+    room = MIN(room, GETS_MAX);
+    if (reader->keys > 0 && reader->command == COMMAND_GET)
+        take_further_keys(reader, input, room, gets);
+    else if (reader->keys == 0 && reader->wire == WIRE_TEXT && !reader->locked && reader->searched == 0 &&
+             reader_is_idle(reader))
+        take_lone_keys(input, limits.line_length, room, gets);
 }

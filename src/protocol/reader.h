@@ -26,42 +26,22 @@ struct reader {
 bool reader_next(struct reader *reader, struct slice *input, struct reader_limits limits,
                  struct request *request);
 
-/* Takes the next of a retrieval's keys, which is the last if `keys` is then 0. */
-static inline struct slice reader_take_key(struct reader *reader, struct slice *input)
-{
-    struct slice keys = {input->data, reader->keys}, key = slice_take_word(&keys);
-    *input = slice_skip(*input, reader->keys - keys.length);
-    reader->keys = (uint32_t)keys.length;
-    if (keys.length == 0) {
-        *input = slice_skip(*input, reader->to_skip);
-        reader->to_skip = 0;
-    }
-    return key;
-}
-
 /* Whether the client is between requests, given that it has no input left over. */
 static inline bool reader_is_idle(const struct reader *reader)
 {
     return reader->to_skip == 0 && !reader->skips_line;
 }
 
-/* A short cut for the commonest requests: a tidy `get` of one key, and the further keys of any `get`.
- * It takes the key, as reader_take_key() does. If that is empty, reader_next() says what is there. */
-static inline struct slice reader_take_get(struct reader *reader, struct slice *input,
-                                           struct reader_limits limits)
-{
-    struct slice none = SLICE(""), get = SLICE("get ");
-    if (reader->keys > 0)
-        return reader->command == COMMAND_GET ? reader_take_key(reader, input) : none;
-    if (!slice_starts_with(*input, get) || reader->wire != WIRE_TEXT || reader->locked ||
-        reader->searched > 0 || !reader_is_idle(reader))
-        return none;
-    struct slice rest = slice_skip(*input, get.length);
-    struct slice key = {rest.data, key_span((struct slice){rest.data, MIN(rest.length, KEY_MAX)})};
-    rest = slice_skip(rest, key.length);
-    if (key.length == 0 || get.length + key.length > limits.line_length ||
-        !slice_starts_with(rest, SLICE("\r\n")))
-        return none;
-    *input = slice_skip(rest, 2);
-    return key;
-}
+enum { GETS_MAX = 32 };
+
+/* Keys of plain gets, in the order they came. */
+struct gets {
+    size_t count;
+    uint32_t last_keys; /* bit i is set if key i ends its request */
+    struct slice keys[GETS_MAX];
+};
+
+/* A short cut for the commonest requests: tidy `get`s of one key, and the further keys of any `get`.
+ * It takes up to `room` keys, as reader_next() would. Where it stops, that says what is there. */
+void reader_take_gets(struct reader *reader, struct slice *input, struct reader_limits limits, size_t room,
+                      struct gets *gets);

@@ -22,24 +22,31 @@ enum reply_status { REPLY_WHOLE, REPLY_PARTIAL, REPLY_MALFORMED };
 /* Reads the reply at the front of `input`. If it is partial, bytes.length is the least it can be. */
 enum reply_status reply_read(struct slice input, struct reply *reply);
 
+/* Reads a space and 1 to 8 digits at `text`, which has room for them. Returns where they end, or NULL. */
+static inline const char *reply_scan_number(const char *text, size_t *number)
+{
+    *number = 0;
+#pragma GCC unroll 9
+    for (size_t i = 1; i <= 9; i++) {
+        size_t digit = (size_t)(uint8_t)text[i] - '0';
+        if (digit > 9)
+            return i > 1 && text[0] == ' ' ? text + i : NULL;
+        *number = *number * 10 + digit;
+    }
+    return NULL;
+}
+
 /* A short cut for the commonest reply: a whole hit on this very key, with no CAS token. Returns its length.
  * If that is 0, reply_read() says what is there. */
 static inline size_t reply_measure_hit(struct slice input, struct slice key)
 {
-    enum { NUMBERS_MAX = sizeof " 4294967295 999999999\r\n" };
-    size_t prefix = strlen("VALUE ");
-    if (input.length < prefix + key.length + NUMBERS_MAX || memcmp(input.data, "VALUE ", prefix) != 0 ||
-        !key_is_at(input.data + prefix, key))
+    size_t prefix = strlen("VALUE "), flags, length;
+    if (input.length < prefix + key.length + strlen(" 99999999 99999999\r\n") ||
+        memcmp(input.data, "VALUE ", prefix) != 0 || !key_is_at(input.data + prefix, key))
         return 0;
-    const char *next = input.data + prefix + key.length;
-    size_t length = 0;
-    for (int digits_max = 10; digits_max >= 9; digits_max--) { /* the flags, and then the length */
-        if (*next++ != ' ' || (unsigned)(*next - '0') > 9)
-            return 0;
-        const char *stop = next + digits_max;
-        for (length = 0; next < stop && (unsigned)(*next - '0') <= 9; next++)
-            length = length * 10 + (size_t)(*next - '0');
-    }
+    const char *next = reply_scan_number(input.data + prefix + key.length, &flags);
+    if (!next || !(next = reply_scan_number(next, &length)))
+        return 0;
     size_t whole = (size_t)(next - input.data) + length + 4;
     if (input.length < whole || memcmp(next, "\r\n", 2) != 0 || memcmp(next + 2 + length, "\r\n", 2) != 0)
         return 0;

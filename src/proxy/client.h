@@ -9,10 +9,10 @@
 #include "protocol/reader.h"
 #include "proxy/worker.h"
 
-/* The requests that a client has had no answer to, in order. queue.c keeps it. */
 /* From this size, an answer is cheaper to send from where it lies than to copy. */
 enum { SEND_IN_PLACE = 16 << 10 };
 
+/* The requests that a client has had no answer to, in order. queue.c keeps it. */
 struct queue {
     struct slot *first, *last;
     const struct slot *blocker; /* if not NULL, `held_back` waits for this one's answer */

@@ -11,8 +11,6 @@
 #include "proxy/queue.h"
 #include "proxy/retry.h"
 
-enum { GETS_AT_ONCE = 32 };
-
 void dispatch_scrub(struct link *link, struct slice key, uint64_t generation)
 {
     struct request request;
@@ -92,48 +90,43 @@ void dispatch_request(struct client *client, struct request *request)
         dispatch_now(client, request);
 }
 
-/* A key that cannot simply join a multiget to its healthy home goes the general way. */
-static void forward_get(struct client *client, struct slice key, bool last_key, struct server *home)
+static void forward_get(struct slot *slot, struct slice key)
 {
-    static const struct request_form forms[] = {{.command = COMMAND_GET},
-                                                {.command = COMMAND_GET, .last_key = true}};
-    struct slot *slot = queue_add(client, &forms[last_key], key, 0);
-    if (home->attention == 0 && link_merge(link_to(client->worker, client->pool, home), slot, key))
-        return;
     struct request request;
     request_begin(&request, COMMAND_GET, key);
     dispatch_forward(slot, &request);
 }
 
-/* Returns how many it took. */
-static size_t dispatch_some_gets(struct client *client, struct slice *input, struct reader_limits limits)
+/* A key that cannot simply join a multiget to its healthy home goes the general way. */
+static void forward_gets(struct client *client, const struct gets *gets)
 {
-    struct slice keys[GETS_AT_ONCE];
-    bool last_keys[GETS_AT_ONCE];
-    size_t room = MIN(queue_room_for_reads(client), GETS_AT_ONCE), count = 0, lines = 0;
-    for (; count < room && (keys[count] = reader_take_get(&client->reader, input, limits)).length > 0;
-         count++) {
-        last_keys[count] = client->reader.keys == 0;
-        lines += last_keys[count];
-    }
-    if (count == 0)
-        return 0;
-    struct pool_counters *counters = worker_counters(client->worker, client->pool);
-    counter_add(&counters->requests[COMMAND_GET], count);
-    counter_add(&counters->further_keys, count - lines);
+    static const struct request_form plain_get = {.command = COMMAND_GET};
+    struct worker *worker = client->worker;
+    struct pool_counters *counters = worker_counters(worker, client->pool);
+    counter_add(&counters->requests[COMMAND_GET], gets->count);
+    counter_add(&counters->further_keys, gets->count - (size_t)__builtin_popcount(gets->last_keys));
 
     const struct layout *layout = client->pool->layout;
-    uint32_t homes[GETS_AT_ONCE];
-    placement_homes(layout->placement, keys, count, homes);
-    for (size_t i = 0; i < count; i++)
-        forward_get(client, keys[i], last_keys[i], layout->servers[homes[i]]);
-    return count;
+    uint32_t homes[GETS_MAX];
+    placement_homes(layout->placement, gets->keys, gets->count, homes);
+    for (size_t i = 0; i < gets->count; i++) {
+        struct slice key = gets->keys[i];
+        struct server *home = layout->servers[homes[i]];
+        struct slot *slot = queue_add(client, &plain_get, key, 0);
+        slot->form.last_key = gets->last_keys >> i & 1;
+        if (home->attention != 0 || !link_merge(link_to(worker, client->pool, home), slot, key))
+            forward_get(slot, key);
+    }
 }
 
 void dispatch_gets(struct client *client, struct slice *input, struct reader_limits limits)
 {
     if (client->pool->layout->count == 0 || (client->queue.changes > 0 && keeps_order(client->pool)))
         return;
-    while (dispatch_some_gets(client, input, limits) == GETS_AT_ONCE)
-        continue;
+    struct gets gets;
+    do {
+        reader_take_gets(&client->reader, input, limits, queue_room_for_reads(client), &gets);
+        if (gets.count > 0)
+            forward_gets(client, &gets);
+    } while (gets.count == GETS_MAX);
 }

@@ -12,7 +12,7 @@
 
 #include <errno.h>
 
-enum { BEHIND_FACTOR = 2, WAITING_OUTPUT_MAX = 8 << 10, IDLE_OUTPUT_MAX = 64 << 10 };
+enum { BEHIND_FACTOR = 2, WAITING_OUTPUT_MAX = 8 << 10, IDLE_BUFFER_MAX = 64 << 10 };
 
 enum failure link_failure_of_errno(int error)
 {
@@ -39,11 +39,18 @@ bool link_dial(struct stream *stream, const struct pool *pool, const struct serv
     return true;
 }
 
+static bool is_idle(const struct link *link)
+{
+    return convoy_length(&link->slots) == 0;
+}
+
 static bool has_sent_a_write(const struct link *link)
 {
-    for (const struct slot *slot = link->first; slot && slot->offset < link->sent; slot = slot->next_in_link)
-        if (slot->form.writes)
+    for (size_t i = 0; i < convoy_length(&link->slots); i++) {
+        const struct slot *slot = convoy_at(&link->slots, i);
+        if (slot->form.writes && slot->offset < link->sent)
             return true;
+    }
     return false;
 }
 
@@ -57,7 +64,7 @@ static void disconnect(struct link *link, bool fenced)
         stream_close(&link->stream);
     buffer_free(&link->input);
     link->output = (struct buffer){0};
-    link->first = NULL;
+    link->slots = (struct convoy){0};
     link->sent = link->pace = link->needed = link->merged = 0;
     link->awaits_end = false;
     link->state = LINK_CLOSED;
@@ -66,10 +73,11 @@ static void disconnect(struct link *link, bool fenced)
 /* Ends the connection, and hands back every slot. They may return to this very link. */
 static void fail(struct link *link, enum failure failure)
 {
-    struct slot *next = link->first;
+    struct convoy slots = link->slots;
+    const struct slot *first = convoy_first(&slots);
     struct buffer unsent = link->output;
     uint64_t sent = link->sent;
-    bool was_idle = failure == FAILURE_CLOSED && (!next || (next->offset >= sent && sent > 0));
+    bool was_idle = failure == FAILURE_CLOSED && (!first || (first->offset >= sent && sent > 0));
     disconnect(link,
                failure != FAILURE_CLOSED && link->pool->settings->stale_protection && has_sent_a_write(link));
 
@@ -80,14 +88,15 @@ static void fail(struct link *link, enum failure failure)
         if (failure != FAILURE_NO_SOCKET)
             health_traffic_failed(link->pool, link->server, failure, link->worker->now);
     }
-    for (struct slot *slot; (slot = next);) {
-        next = slot->next_in_link;
+    while (convoy_length(&slots) > 0) {
+        struct slot *slot = convoy_take(&slots);
         counter_add(&link->counters->failed[failure], 1);
         outcome_failed(link, slot, failure,
                        slot->offset < sent ? SLICE("")
                                            : slice_skip(buffer_bytes(&unsent), slot->offset - sent));
     }
     buffer_free(&unsent);
+    convoy_free(&slots);
 }
 
 static void mark_dirty(struct link *link)
@@ -102,7 +111,8 @@ static void mark_dirty(struct link *link)
 static uint64_t deadline_of(const struct link *link)
 {
     uint32_t timeout = link->pool->settings->timeout;
-    return link->first && timeout > 0 ? link->first->queued_at + timeout * MILLISECOND : UINT64_MAX;
+    const struct slot *first = convoy_first(&link->slots);
+    return first && timeout > 0 ? first->queued_at + timeout * MILLISECOND : UINT64_MAX;
 }
 
 void links_time_out(struct worker *worker)
@@ -118,6 +128,7 @@ void links_time_out(struct worker *worker)
 static void receive(struct link *link)
 {
     ssize_t count;
+    convoy_prefetch(&link->slots);
     struct buffer *input = spares_receive(link->worker, &link->stream, &link->input, link->needed, &count);
     struct slice rest = buffer_bytes(input);
     bool fits = count <= 0 || match_replies(link, &rest);
@@ -228,9 +239,9 @@ static void send_outputs(struct worker *worker, struct shot *shots, size_t count
  * So a little output waits for the next reply. One that is merely far away is never behind. */
 static bool can_wait(const struct link *link)
 {
-    return !(link->stream.watching & EV_WRITE) && link->pace > 0 && link->first &&
-           link->first->offset < link->sent &&
-           link->worker->now - link->first->queued_at > BEHIND_FACTOR * link->pace &&
+    const struct slot *first = convoy_first(&link->slots);
+    return !(link->stream.watching & EV_WRITE) && link->pace > 0 && first && first->offset < link->sent &&
+           link->worker->now - first->queued_at > BEHIND_FACTOR * link->pace &&
            buffer_length(&link->output) < WAITING_OUTPUT_MAX;
 }
 
@@ -248,7 +259,7 @@ void links_flush(struct worker *worker)
                 shots[count++] = (struct shot){.stream = &link->stream, .output = &link->output};
             else if (link->state == LINK_OPEN)
                 stream_watch(&link->stream, EV_READ);
-            else if (link->state == LINK_CLOSED && link->first)
+            else if (link->state == LINK_CLOSED && !is_idle(link))
                 start_connecting(link);
             worker_wake_by(worker, deadline_of(link));
         }
@@ -271,12 +282,13 @@ struct link *link_create(struct worker *worker, struct pool *pool, struct server
 static void hang_up(struct link *link)
 {
     buffer_free(&link->output);
+    convoy_free(&link->slots);
     disconnect(link, false);
 }
 
 static void link_free(struct link *link)
 {
-    INVARIANT(!link->first && !link->dirty);
+    INVARIANT(is_idle(link) && !link->dirty);
     hang_up(link);
     link->server->lanes[link->worker->index].link = NULL;
     LIST_REMOVE(link, in_worker);
@@ -300,19 +312,27 @@ static void renew(struct link *link)
         start_connecting(link);
 }
 
+static void free_large_buffers(struct link *link)
+{
+    if (link->output.capacity > IDLE_BUFFER_MAX && buffer_length(&link->output) == 0)
+        buffer_free(&link->output);
+    if (link->slots.row.capacity > IDLE_BUFFER_MAX)
+        convoy_free(&link->slots);
+}
+
 void links_tidy(struct worker *worker)
 {
     for (struct link *link = LIST_FIRST(&worker->links), *next; link; link = next) {
         next = LIST_NEXT(link, in_worker);
         link->pace += link->pace / 8; /* in case the way has become longer */
-        if (link->first || link->dirty)
+        if (!is_idle(link) || link->dirty)
             continue;
         if (link->server->departed || link->pool->stopped)
             link_free(link);
         else if (link->state != LINK_CLOSED && link->pass_edition != link->pool->settings->pass.edition)
             renew(link);
-        else if (link->output.capacity > IDLE_OUTPUT_MAX && buffer_length(&link->output) == 0)
-            buffer_free(&link->output);
+        else
+            free_large_buffers(link);
     }
 }
 
@@ -321,7 +341,7 @@ bool links_fail_all(struct worker *worker)
     bool any = false;
     struct link *link;
     LIST_FOREACH (link, &worker->links, in_worker) {
-        any |= link->first != NULL;
+        any |= !is_idle(link);
         fail(link, FAILURE_CLOSED);
     }
     return any;

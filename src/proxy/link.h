@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/stream.h"
+#include "proxy/convoy.h"
 #include "proxy/worker.h"
 
 enum { MERGED_KEYS_MAX = 100 };
@@ -13,7 +14,7 @@ struct link {
     struct pool *pool;
     struct server *server;
     struct server_counters *counters;
-    struct slot *first, *last;
+    struct convoy slots;
     struct link *next_dirty;
     struct buffer input, output;
     uint64_t sent;   /* bytes, on this connection */
@@ -44,9 +45,7 @@ static inline void link_add_slot(struct link *link, struct slot *slot)
     slot->link = link;
     slot->ends_line = true;
     slot->queued_at = link->worker->now;
-    slot->next_in_link = NULL;
-    *(link->first ? &link->last->next_in_link : &link->first) = slot;
-    link->last = slot;
+    convoy_add(&link->slots, slot);
     counter_add(&link->counters->requests, 1);
 }
 
@@ -55,25 +54,19 @@ static inline void link_add_slot(struct link *link, struct slot *slot)
  * false. */
 static inline bool link_merge(struct link *link, struct slot *slot, struct slice key)
 {
-    if (link->merged == 0 || link->merged == MERGED_KEYS_MAX ||
-        link->last->form.command != slot->form.command)
+    if (link->merged == 0 || link->merged == MERGED_KEYS_MAX)
+        return false;
+    struct slot *last = convoy_at(&link->slots, convoy_length(&link->slots) - 1);
+    if (last->form.command != slot->form.command)
         return false;
     char *out = buffer_reserve(&link->output, key.length + 1);
     slot->offset = link->sent + buffer_length(&link->output) - 1;
     out[-2] = ' ';
     buffer_commit(&link->output, slice_write(key_write(out - 1, key), SLICE("\r\n")));
-    link->last->ends_line = false;
+    last->ends_line = false;
     link->merged++;
     link_add_slot(link, slot);
     return true;
-}
-
-/* Takes the first slot off the link. */
-static inline struct slot *link_take_slot(struct link *link)
-{
-    struct slot *slot = link->first;
-    link->first = slot->next_in_link;
-    return slot;
 }
 
 void links_flush(struct worker *worker);

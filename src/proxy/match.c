@@ -4,36 +4,35 @@
 #include "proxy/outcome.h"
 #include "proxy/queue.h"
 
-static inline struct slot *take_slot(struct link *link)
+static void time_replies(struct link *link, uint64_t queued_at, uint64_t count)
 {
-    struct server_counters *counters = link->counters;
-    struct slot *slot = link_take_slot(link);
-    slot_prefetch(link->first ? link->first->next_in_link : NULL, SLOT_LINES_WITH_ANSWER);
-    uint64_t latency = link->worker->now - slot->queued_at;
-    counter_add(&counters->latency[latency_bucket(latency)], 1);
-    counter_add(&counters->latency_sum, latency);
+    uint64_t latency = link->worker->now - queued_at;
+    counter_add(&link->counters->latency[latency_bucket(latency)], count);
+    counter_add(&link->counters->latency_sum, latency * count);
     if (latency < link->pace || link->pace == 0)
         link->pace = latency;
-    return slot;
 }
 
-static inline struct slot *take_hit(struct link *link)
+static struct slot *take_slot(struct link *link)
 {
-    link->awaits_end = link->first->ends_line;
-    counter_add(&link->counters->hits, 1);
-    return take_slot(link);
+    struct slot *slot = convoy_take(&link->slots);
+    time_replies(link, slot->queued_at, 1);
+    return slot;
 }
 
 /* A server is silent about a key that it lacks, so the keys that it passes over are the misses. */
 static bool match_retrieval(struct link *link, const struct reply *reply)
 {
-    enum command command = link->first->form.command;
+    enum command command = convoy_at(&link->slots, 0)->form.command;
     if (reply->code == REPLY_VALUE && reply->has_cas != (command == COMMAND_GETS || command == COMMAND_GATS))
         return false;
     for (;;) {
-        bool ends_line = link->first->ends_line;
-        if (reply->code == REPLY_VALUE && slice_equals(reply->key, slot_key(link->first))) {
-            outcome_replied(link, take_hit(link), reply);
+        const struct slot *slot = convoy_at(&link->slots, 0);
+        bool ends_line = slot->ends_line;
+        if (reply->code == REPLY_VALUE && slice_equals(reply->key, slot_key(slot))) {
+            link->awaits_end = ends_line;
+            counter_add(&link->counters->hits, 1);
+            outcome_replied(link, take_slot(link), reply);
             return true;
         }
         if (reply->code == REPLY_VALUE && ends_line)
@@ -52,7 +51,7 @@ static bool match(struct link *link, const struct reply *reply)
         link->awaits_end = false;
         return reply->code == REPLY_END;
     }
-    const struct slot *slot = link->first;
+    const struct slot *slot = convoy_first(&link->slots);
     if (!slot || slot->offset >= link->sent || !command_accepts(slot->form.command, reply->code))
         return false;
     if (command_retrieves(slot->form.command))
@@ -67,10 +66,32 @@ static bool match(struct link *link, const struct reply *reply)
     return true;
 }
 
-static bool awaits_plain_get(const struct link *link)
+/* The slot that the next reply is for, if that is a plain get. */
+static inline struct slot *awaited_get(const struct link *link)
 {
-    const struct slot *slot = link->first;
-    return slot && !link->awaits_end && slot->form.command == COMMAND_GET && slot->offset < link->sent;
+    struct slot *slot = link->awaits_end ? NULL : convoy_first(&link->slots);
+    return slot && slot->form.command == COMMAND_GET && slot->offset < link->sent ? slot : NULL;
+}
+
+/* Passes on the hits of gets that were queued together, and counts them together. Returns how many. */
+static uint64_t pass_run_on(struct link *link, struct slice *input, uint64_t queued_at)
+{
+    struct slice rest = *input;
+    uint64_t count = 0;
+    for (const struct slot *slot; (slot = awaited_get(link)) && slot->queued_at == queued_at; count++) {
+        struct slice hit = {rest.data, reply_measure_hit(rest, slot_key(slot))};
+        if (hit.length == 0)
+            break;
+        link->awaits_end = slot->ends_line;
+        queue_answer_hit(convoy_take(&link->slots), hit);
+        rest = slice_skip(rest, hit.length);
+    }
+    if (count > 0) {
+        counter_add(&link->counters->hits, count);
+        time_replies(link, queued_at, count);
+    }
+    *input = rest;
+    return count;
 }
 
 /* Nothing follows from a hit on a plain get but its answer, unless hot keys are sampled. */
@@ -78,11 +99,9 @@ static void pass_hits_on(struct link *link, struct slice *input)
 {
     if (link->pool->settings->track_hot_keys)
         return;
-    struct slice rest = *input;
-    for (size_t length; awaits_plain_get(link) && (length = reply_measure_hit(rest, slot_key(link->first)));
-         rest = slice_skip(rest, length))
-        queue_answer_hit(take_hit(link), (struct slice){rest.data, length});
-    *input = rest;
+    for (const struct slot *slot; (slot = awaited_get(link));)
+        if (pass_run_on(link, input, slot->queued_at) == 0)
+            break;
 }
 
 bool match_replies(struct link *link, struct slice *input)

@@ -19,50 +19,49 @@ static void adapt_window(struct queue *queue, size_t length)
         queue->window++;
 }
 
-static inline void park(struct slot *slot, struct answer answer)
-{
-    size_t length = client_is_closed(slot->client) ? 0 : answer_length(answer);
-    char *room = slot->bytes;
-    if (length > SLOT_BYTES) {
-        room = slot->long_answer = memory_allocate(length);
-        client_mark_dirty(slot->client); /* for its budget */
-    }
-    if (length > 0)
-        answer_write(room, answer);
-    slot->answered = true;
-    slot->length = (uint32_t)length;
-    slot->client->queue.bytes += length;
-}
-
-static inline void unpark(struct slot *slot)
+static ALWAYS_INLINE void park(struct slot *slot, struct answer answer)
 {
     struct client *client = slot->client;
-    bool is_long = slot->length > SLOT_BYTES;
-    client_send(client,
-                (struct answer){{is_long ? slot->long_answer : slot->bytes, slot->length}, SLICE("")});
-    if (is_long)
-        free(slot->long_answer);
-    client->queue.bytes -= slot->length;
-    slot->length = 0;
+    size_t length = answer_length(answer);
+    slot->answered = true;
+    slot->length = client_is_closed(client) ? 0 : (uint32_t)length;
+    client->queue.bytes += slot->length;
+    if (length <= SLOT_BYTES) {
+        answer_write(slot->bytes, answer);
+    } else if (!client_is_closed(client)) {
+        answer_write(slot->long_answer = memory_allocate(length), answer);
+        client_mark_dirty(client); /* for its budget */
+    }
 }
 
-static inline void remove_first(struct client *client)
+static ALWAYS_INLINE void unpark(struct client *client, struct slot *slot)
+{
+    client->queue.bytes -= slot->length;
+    if (slot->length <= SLOT_BYTES) {
+        client_send(client, (struct answer){{slot->bytes, slot->length}, SLICE("")});
+    } else {
+        client_send(client, (struct answer){{slot->long_answer, slot->length}, SLICE("")});
+        free(slot->long_answer);
+    }
+}
+
+static ALWAYS_INLINE void remove_first(struct client *client)
 {
     struct slot *slot = client->queue.first;
     client->queue.first = slot->next_in_client;
-    slot_prefetch(client->queue.first ? client->queue.first->next_in_client : NULL, SLOT_LINES_WITH_ANSWER);
-    client->queue.length--;
-    client->has_whole_answer |= slot->form.last_key || !command_retrieves(slot->form.command);
+    if (client->queue.length-- > SLOT_LOOK_AHEAD)
+        slot_prefetch(slot->ahead, SLOT_LINES_WITH_ANSWER);
+    if (slot->form.last_key || !command_retrieves(slot->form.command))
+        client->has_whole_answer = true;
     spares_return_slot(client->worker, slot);
 }
 
-/* An answer that is passed to a call goes through memory, and reading it back stalls the CPU. */
-static ALWAYS_INLINE void send_in_order(struct client *client, struct answer answer)
+/* The first slot's answer has been sent, and so those that were waiting for it follow. */
+static void advance(struct client *client)
 {
     struct queue *queue = &client->queue;
-    client_send(client, answer);
     for (remove_first(client); queue->first && queue->first->answered; remove_first(client))
-        unpark(queue->first);
+        unpark(client, queue->first);
     if (!queue->first && !client->waiting) {
         queue->window = MIN(queue->window, WINDOW_AFTER_REST);
         queue->has_detours = false;
@@ -70,14 +69,17 @@ static ALWAYS_INLINE void send_in_order(struct client *client, struct answer ans
     client_mark_dirty(client);
 }
 
+/* An answer that is passed to a call goes through memory, and reading it back stalls the CPU. */
 static ALWAYS_INLINE void place(struct slot *slot, struct answer answer)
 {
     struct client *client = slot->client;
     bool unblocks = slot == client->queue.blocker;
-    if (slot == client->queue.first)
-        send_in_order(client, answer);
-    else
+    if (slot == client->queue.first) {
+        client_send(client, answer);
+        advance(client);
+    } else {
         park(slot, answer);
+    }
     if (unblocks)
         order_resume(client);
 }
@@ -99,13 +101,18 @@ void queue_answer(struct slot *slot, const struct reply *reply)
 void queue_answer_hit(struct slot *slot, struct slice hit)
 {
     adapt_window(&slot->client->queue, hit.length);
-    place(slot, answer_of_retrieval(&slot->form, hit));
+    if (slot->form.last_key) /* apart, so that copying the ending is no call */
+        place(slot, answer_of_retrieval(hit, true));
+    else
+        place(slot, answer_of_retrieval(hit, false));
 }
 
 void queue_discard_answers(struct client *client)
 {
     for (struct slot *slot = client->queue.first; slot && client->queue.bytes > 0;
          slot = slot->next_in_client)
-        if (slot->answered)
-            unpark(slot);
+        if (slot->answered) {
+            unpark(client, slot);
+            slot->length = 0;
+        }
 }

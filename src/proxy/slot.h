@@ -21,7 +21,8 @@ enum __attribute__((packed)) purpose {
 };
 
 struct slot {
-    struct slot *next_in_client, *next_in_link;
+    struct slot *next_in_client;
+    const struct slot *ahead; /* the spare that was due SLOT_LOOK_AHEAD after it; only ever prefetched */
     union {
         struct client *client;
         uint64_t generation; /* of a scrub */
@@ -49,10 +50,13 @@ struct slot {
 
 /* How many cache lines a slot has up to the end of a usual key, and of a usual answer. */
 enum { SLOT_LINES_WITH_KEY = 3, SLOT_LINES_WITH_ANSWER = 5 };
+/* How many slots before its use one is prefetched. */
+enum { SLOT_LOOK_AHEAD = 6 };
 
-/* Other processes have often used the cache since a slot was last touched. The slot may be NULL. */
+/* Other processes have often used the cache since a slot was last touched. The slot need not exist. */
 static inline void slot_prefetch(const struct slot *slot, uintptr_t lines)
 {
+#pragma GCC unroll 8
     for (uintptr_t line = 0; line < lines; line++)
         __builtin_prefetch((const void *)((uintptr_t)slot + line * CACHE_LINE), 1);
 }

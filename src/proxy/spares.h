@@ -8,16 +8,16 @@
 
 #include <stdlib.h>
 
-enum { SPARES_LOOK_AHEAD = 4 };
-
 static inline struct slot *spares_take_slot(struct worker *worker, enum purpose purpose,
                                             const struct request_form *form, struct slice key)
 {
     uint32_t count = worker->spare_slot_count;
     struct slot *slot =
         count > 0 ? worker->spare_slots[--worker->spare_slot_count] : memory_aligned(sizeof *slot);
-    if (count > SPARES_LOOK_AHEAD)
-        slot_prefetch(worker->spare_slots[count - 1 - SPARES_LOOK_AHEAD], SLOT_LINES_WITH_KEY);
+    if (count > SLOT_LOOK_AHEAD) {
+        slot->ahead = worker->spare_slots[count - 1 - SLOT_LOOK_AHEAD];
+        slot_prefetch(slot->ahead, SLOT_LINES_WITH_KEY);
+    }
     slot->purpose = purpose;
     slot->answered = false;
     slot->kept = NULL;

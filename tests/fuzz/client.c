@@ -78,15 +78,20 @@ static void record(struct buffer *transcript, struct request *request)
             record_answer(transcript, request, &reply);
 }
 
-/* Whatever the short cut takes, the general way reads as the same request. */
+/* Whatever the short cut takes, the general way reads as the same requests. */
 static void check_short_cut(struct reader reader, struct slice input)
 {
     struct reader quick = reader;
-    struct slice rest = input, key = reader_take_get(&quick, &rest, limits);
-    struct request request;
-    if (key.length > 0) {
+    struct slice rest = input;
+    struct gets gets;
+    size_t room = input.length % (GETS_MAX + 2);
+    reader_take_gets(&quick, &rest, limits, room, &gets);
+    INVARIANT(gets.count <= room && (uint64_t)gets.last_keys >> gets.count == 0);
+    for (size_t i = 0; i < gets.count; i++) {
+        struct request request;
         INVARIANT(reader_next(&reader, &input, limits, &request) && request.form.command == COMMAND_GET);
-        INVARIANT(slice_equals(request.key, key) && request.form.last_key == (quick.keys == 0));
+        INVARIANT(slice_equals(request.key, gets.keys[i]) &&
+                  request.form.last_key == (gets.last_keys >> i & 1));
     }
     INVARIANT(rest.length == input.length && quick.keys == reader.keys && quick.to_skip == reader.to_skip &&
               quick.searched == reader.searched && quick.needed == reader.needed);

@@ -43,6 +43,30 @@ START_TEST(the_metrics_count_what_clients_did)
 }
 END_TEST
 
+START_TEST(each_key_of_a_long_multiget_is_counted_and_timed)
+{
+    enum { KEYS = 250 };
+    struct watched watched = watched_start("");
+    struct cluster *cluster = &watched.cluster;
+    const char *key = cluster_key(cluster, 0, 0);
+    wire_set(cluster->client, key, "value");
+    wire_ask(cluster->client, text("get%s\r\n", text_repeat(text(" %s", key), KEYS)),
+             text("%sEND\r\n", text_repeat(value_reply(key, "value"), KEYS)));
+    ck_assert_double_eq(metric_now(&watched, "mcring_server_hits_total" ON_A), KEYS);
+    ck_assert_double_eq(metric_now(&watched, "mcring_server_latency_seconds_count" ON_A), KEYS + 1);
+
+    double before = metric_now(&watched, "mcring_server_latency_seconds_sum" ON_A);
+    cache_freeze(cluster->caches[0]);
+    wire_send(cluster->client, "get%s\r\n", text_repeat(text(" %s", key), 20));
+    WAIT_UNTIL(metric_now(&watched, "mcring_server_queue_depth" ON_A) == 20);
+    uint64_t all_queued_at = clock_now();
+    WAIT_UNTIL(clock_now() > all_queued_at + 50 * MILLISECOND);
+    cache_resume(cluster->caches[0]);
+    wire_until(cluster->client, "END\r\n");
+    ck_assert_double_ge(metric_now(&watched, "mcring_server_latency_seconds_sum" ON_A) - before, 20 * 0.05);
+}
+END_TEST
+
 START_TEST(an_outage_shows_everywhere)
 {
     struct watched watched = watched_start("");
@@ -336,6 +360,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("admin");
     TCase *truth = harness_case(suite, "truth");
     tcase_add_test(truth, the_metrics_count_what_clients_did);
+    tcase_add_test(truth, each_key_of_a_long_multiget_is_counted_and_timed);
     tcase_add_test(truth, an_outage_shows_everywhere);
     tcase_add_test(truth, a_server_and_its_replacement_are_told_apart);
     tcase_add_test(truth, ready_means_a_server_up_in_every_pool);

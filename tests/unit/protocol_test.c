@@ -131,6 +131,82 @@ START_TEST(a_damaged_reply_is_malformed)
                       damaged[i]);
 }
 
+START_TEST(the_short_cut_measures_hits_with_numbers_of_up_to_eight_digits)
+{
+    static const struct {
+        const char *numbers;
+        bool taken;
+    } cases[] = {
+        {" 0 3", true},          {" 99999999 3", true}, {" 7 00000003", true}, {" 4294967295 3", false},
+        {" 0 000000003", false}, {" 0 3 9", false},     {" 0  3", false},      {" 3", false},
+        {"0 3", false},          {"x0 3", false},       {" 0x3", false},       {" 0 2", false},
+        {" 0 99999999", false},  {" / 3", false},       {" : 3", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer input = {0};
+        buffer_format(&input, "VALUE key%s\r\nabc\r\n", cases[i].numbers);
+        size_t length = buffer_length(&input);
+        buffer_append(&input, SLICE("VALUE other 0 0\r\n\r\nEND\r\n"));
+        ck_assert_msg(reply_measure_hit(buffer_bytes(&input), SLICE("key")) == (cases[i].taken ? length : 0),
+                      "%s", cases[i].numbers);
+        buffer_free(&input);
+    }
+}
+
+START_TEST(a_key_ends_at_the_first_space_or_control_character)
+{
+    char bytes[45]; /* enough for each width that key_span() reads at */
+    for (size_t place = 0; place < sizeof bytes; place++) {
+        for (int byte = 0; byte <= UINT8_MAX; byte++) {
+            memset(bytes, byte % 2 ? '!' : '\xa0', sizeof bytes);
+            bytes[place] = (char)byte;
+            ck_assert_uint_eq(key_span((struct slice){bytes, sizeof bytes}),
+                              byte <= ' ' ? place : sizeof bytes);
+        }
+        bytes[place] = 'k';
+        ck_assert_uint_eq(key_span((struct slice){bytes, place}), place);
+    }
+}
+
+/* The keys that the short cut takes, with a full stop after each that ends its request. */
+static const struct {
+    const char *first, *input; /* reader_next() reads `first` */
+    size_t room;
+    const char *taken, *left;
+} short_cuts[] = {
+    {"mn\r\n", "get a\r\nget b\r\nget c\r\n", 9, "a. b. c. ", ""},
+    {"mn\r\n", "get a\r\nget b\r\n", 1, "a. ", "get b\r\n"},
+    {"mn\r\n", "get a\r\nget b c\r\n", 9, "a. ", "get b c\r\n"},
+    {"mn\r\n", "get a\r\nget b\r", 9, "a. ", "get b\r"},
+    {"get a", " b c \r\nget d\r\n", 9, "b c. ", "get d\r\n"},
+    {"get a", " b c\n", 9, "b c. ", ""},
+    {"get a", " b c\r\n", 1, "b ", " c\r\n"},
+    {"get a", " b c\r\n", 0, "", " b c\r\n"},
+    {"get a", " b  c\r\n", 9, "b ", "  c\r\n"},
+    {"get a", " b c\td\r\n", 9, "b ", " c\td\r\n"},
+    {"get a", " b c\r\r\n", 9, "b ", " c\r\r\n"},
+    {"gets a", " b\r\n", 9, "", " b\r\n"},
+};
+
+START_TEST(the_short_cut_takes_tidy_gets_and_leaves_the_rest)
+{
+    struct buffer bytes = {0}, taken = {0};
+    buffer_format(&bytes, "%s%s", short_cuts[_i].first, short_cuts[_i].input);
+    struct slice input = buffer_bytes(&bytes);
+    struct reader reader = {0};
+    struct gets gets;
+    ck_assert(reader_next(&reader, &input, LIMITS, &request));
+    reader_take_gets(&reader, &input, LIMITS, short_cuts[_i].room, &gets);
+    for (size_t i = 0; i < gets.count; i++) {
+        buffer_append(&taken, gets.keys[i]);
+        buffer_append(&taken, gets.last_keys >> i & 1 ? SLICE(". ") : SLICE(" "));
+    }
+    expect_text(buffer_bytes(&taken), slice_of(short_cuts[_i].taken));
+    expect_text(input, slice_of(short_cuts[_i].left));
+    buffer_free(&bytes);
+    buffer_free(&taken);
+}
+
 START_TEST(versions_compare_by_their_numbers)
 {
     ck_assert_uint_eq(reply_version(&(struct reply){.arguments = SLICE(" 1.6.9-beta")}),
@@ -187,6 +263,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, nothing_is_read_before_its_last_byte, 0, COUNT_OF(translations));
     tcase_add_loop_test(tests, replies_are_worded_for_their_request, 0, COUNT_OF(answers));
     tcase_add_test(tests, a_damaged_reply_is_malformed);
+    tcase_add_test(tests, the_short_cut_measures_hits_with_numbers_of_up_to_eight_digits);
+    tcase_add_test(tests, a_key_ends_at_the_first_space_or_control_character);
+    tcase_add_loop_test(tests, the_short_cut_takes_tidy_gets_and_leaves_the_rest, 0, COUNT_OF(short_cuts));
     tcase_add_test(tests, versions_compare_by_their_numbers);
     tcase_add_test(tests, keys_of_every_length_survive_base64);
     tcase_add_test(tests, a_cap_shortens_only_what_would_outlive_it);
