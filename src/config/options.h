@@ -24,6 +24,7 @@ struct options {
 
     uint32_t threads;
     uint64_t max_buffer_memory; /* bytes */
+    uint32_t batch_wait;        /* milliseconds */
     uint32_t shutdown_timeout;  /* milliseconds */
     const char *state_dir;
     struct address nameserver;

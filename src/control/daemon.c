@@ -125,7 +125,7 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         sigaddset(&blocked, handled_signals[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &former);
-    crew_start(&daemon->crew, options->threads, &daemon->fleet, options->max_buffer_memory);
+    crew_start(&daemon->crew, &daemon->fleet, options);
     janitor_start(&daemon->janitor, daemon->crew.workers[0], spool_directory(options));
     pthread_sigmask(SIG_SETMASK, &former, NULL);
 

@@ -5,6 +5,7 @@
 #include "proxy/budget.h"
 #include "proxy/crew.h"
 #include "proxy/dispatch.h"
+#include "proxy/linger.h"
 #include "proxy/queue.h"
 #include "proxy/spares.h"
 
@@ -48,6 +49,7 @@ static void serve(struct client *client, struct buffer *input)
             break;
         dispatch_request(client, &request);
     }
+    queue_end_batch(&client->queue);
     if (has_quit(client))
         rest.length = 0;
     client->waiting = rest.length > 0 && !queue_has_room(client);
@@ -167,6 +169,7 @@ void client_send_beyond_room(struct client *client, struct answer answer)
 
 static void bury(struct client *client)
 {
+    linger_end(client);
     buffer_free(&client->input);
     spares_return_buffer(client->worker, &client->output);
     queue_discard_answers(client);
@@ -183,7 +186,7 @@ static bool is_worth_sending(const struct client *client)
 {
     size_t length = buffer_length(&client->output);
     return length > 0 && !client->socket_full && !client_is_closed(client) &&
-           (client->has_whole_answer || length >= OUTPUT_BUFFER_SIZE / 2);
+           ((client->has_whole_answer && !linger_is_worthwhile(client)) || length >= OUTPUT_BUFFER_SIZE / 2);
 }
 
 static void send_outputs(struct worker *worker, struct client **clients, size_t count)
@@ -204,7 +207,12 @@ static void settle(struct client *client)
     if (client->waiting && queue_has_room(client))
         serve(client, &client->input);
     bool sent_all = buffer_length(&client->output) == 0;
-    client->has_whole_answer &= !sent_all;
+    if (sent_all) {
+        client->has_whole_answer = client->output_is_due = false;
+        linger_end(client);
+    } else if (client->has_whole_answer && linger_is_worthwhile(client)) {
+        linger_begin(client);
+    }
     if (sent_all && client->output.memory)
         spares_return_buffer(client->worker, &client->output);
     if (client->finishing && sent_all && !client->waiting && !client->queue.first)

@@ -32,11 +32,13 @@ struct client {
     struct queue queue;
     struct reader reader;
     struct buffer input, output; /* these own memory only while they hold bytes */
+    uint64_t lingers_until;      /* 0 unless it is in its worker's list of those that linger */
     uint64_t held;               /* its part of the worker's count */
     bool dirty;
     bool waiting;          /* it has input that there was no room to serve */
     bool socket_full;      /* it is not worth sending until the socket says so */
     bool has_whole_answer; /* in its output; part of a multiget's is of no use to it, and not worth a send */
+    bool output_is_due;    /* and may not linger */
     bool has_spoken;
     bool finishing; /* nothing more is read, and it closes when all is answered */
     bool dismissed;
@@ -45,6 +47,7 @@ struct client {
     struct stream stream;
     uint64_t opened_at;
     LIST_ENTRY(client) in_worker;
+    TAILQ_ENTRY(client) in_lingering;
 };
 
 /* A connection that has been accepted, with a reference to its pool. */

@@ -5,12 +5,15 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-void crew_start(struct crew *crew, uint32_t count, const struct fleet *fleet, uint64_t max_buffer_memory)
+void crew_start(struct crew *crew, const struct fleet *fleet, const struct options *options)
 {
-    *crew = (struct crew){
-        .count = count, .fleet = fleet, .max_buffer_memory = max_buffer_memory, .started_at = time(NULL)};
-    pthread_barrier_init(&crew->barrier, NULL, count + 1);
-    for (uint32_t i = 0; i < count; i++)
+    *crew = (struct crew){.count = options->threads,
+                          .fleet = fleet,
+                          .max_buffer_memory = options->max_buffer_memory,
+                          .batch_wait = options->batch_wait * MILLISECOND,
+                          .started_at = time(NULL)};
+    pthread_barrier_init(&crew->barrier, NULL, crew->count + 1);
+    for (uint32_t i = 0; i < crew->count; i++)
         crew->workers[i] = worker_start(crew, i);
 }
 

@@ -2,6 +2,7 @@
  * crew_pause() and crew_resume(), which takes microseconds: every worker then sees the change at once. */
 #pragma once
 
+#include "config/options.h"
 #include "fleet/pool.h"
 
 struct crew {
@@ -9,6 +10,7 @@ struct crew {
     uint32_t count;
     const struct fleet *fleet;
     uint64_t max_buffer_memory;
+    uint64_t batch_wait;
     time_t started_at;
     int descriptor_limit; /* a client above this would leave none for the servers */
     atomic_uint clients;
@@ -16,7 +18,7 @@ struct crew {
     pthread_barrier_t barrier;
 };
 
-void crew_start(struct crew *crew, uint32_t count, const struct fleet *fleet, uint64_t max_buffer_memory);
+void crew_start(struct crew *crew, const struct fleet *fleet, const struct options *options);
 /* Closes whatever is still open, and ends the threads. There must be no listener left. */
 void crew_stop(struct crew *crew);
 

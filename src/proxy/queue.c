@@ -53,6 +53,7 @@ static ALWAYS_INLINE void remove_first(struct client *client)
         slot_prefetch(slot->ahead, SLOT_LINES_WITH_ANSWER);
     if (slot->form.last_key || !command_retrieves(slot->form.command))
         client->has_whole_answer = true;
+    client->output_is_due |= slot->ends_batch;
     spares_return_slot(client->worker, slot);
 }
 

@@ -56,6 +56,13 @@ static inline struct slot *queue_add(struct client *client, const struct request
     return slot;
 }
 
+/* No more requests came with those that have been added. */
+static inline void queue_end_batch(struct queue *queue)
+{
+    if (queue->first)
+        queue->last->ends_batch = true;
+}
+
 /* The slot is no longer the caller's. */
 void queue_answer(struct slot *slot, const struct reply *reply);
 /* The same for a plain get that the server has answered with these bytes, which are a hit. */

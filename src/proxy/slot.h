@@ -36,8 +36,9 @@ struct slot {
     uint32_t length; /* of the value it carries; once answered, of the answer */
     uint32_t detour; /* a hash of the key if it went to a stand-in, else 0 */
     enum purpose purpose;
-    bool answered;  /* and waiting for those before it */
-    bool ends_line; /* it is the last key of a retrieval that was sent */
+    bool answered;   /* and waiting for those before it */
+    bool ends_batch; /* it is the last of the requests that were read with it */
+    bool ends_line;  /* it is the last key of a retrieval that was sent */
     uint8_t reroutes;
     uint8_t key_length;
     struct tried tried;

@@ -19,7 +19,7 @@ static inline struct slot *spares_take_slot(struct worker *worker, enum purpose 
         slot_prefetch(slot->ahead, SLOT_LINES_WITH_KEY);
     }
     slot->purpose = purpose;
-    slot->answered = false;
+    slot->answered = slot->ends_batch = false;
     slot->kept = NULL;
     slot->tried.count = 0;
     slot->length = slot->detour = slot->reroutes = 0;

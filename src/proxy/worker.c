@@ -5,6 +5,7 @@
 #include "proxy/client.h"
 #include "proxy/crew.h"
 #include "proxy/fence.h"
+#include "proxy/linger.h"
 #include "proxy/link.h"
 #include "proxy/spares.h"
 
@@ -98,6 +99,7 @@ static void answer_alarm(struct worker *worker)
         tick(worker);
     worker_set_alarm(worker, worker->tick_at);
     links_time_out(worker);
+    linger_time_out(worker);
 }
 
 /* A client that is flushed may go on to requests that had to wait, which dirties links again. */
@@ -164,6 +166,7 @@ struct worker *worker_start(struct crew *crew, uint32_t index)
     struct worker *worker = memory_aligned(sizeof *worker);
     worker->crew = crew;
     worker->index = index;
+    TAILQ_INIT(&worker->lingering);
     worker->random = clock_now() + index;
     worker->base = event_base_new();
     worker->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);

@@ -2,7 +2,7 @@
  * that thread touches them, apart from the control thread while it holds the workers paused.
  *
  * A turn of the loop reads whatever is ready, and then writes: first to the links, then to the clients.
- * So requests that arrive together leave together, and nothing sleeps for a batch to grow. */
+ * So requests that arrive together leave together, and no request sleeps for a batch to grow. */
 #pragma once
 
 #include "base/buffer.h"
@@ -37,6 +37,7 @@ struct worker {
     struct client *dirty_clients;
     LIST_HEAD(, link) links;
     LIST_HEAD(, client) clients;
+    TAILQ_HEAD(, client) lingering;
     LIST_HEAD(, fence) fences;
 
     uint32_t spare_slot_count, spare_buffer_count;
