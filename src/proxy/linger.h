@@ -1,18 +1,19 @@
-/* The first answers of a long pipeline linger until the rest are in, so that requests which arrive together
- * are answered together. Otherwise each server's reply could cost a packet, and wake the client, for the
- * sake of an answer or two. None lingers for a request that came later, or beyond --batch-wait. */
+/* On a busy worker, the first answers of a long pipeline linger until the rest are in. Otherwise each
+ * server's reply could cost a packet, and wake the client, for the sake of an answer or two.
+ * None lingers for a request that came later, or beyond --batch-wait. */
 #pragma once
 
 #include "proxy/client.h"
 #include "proxy/crew.h"
 
-/* With fewer requests left to answer, the client gains more from what is ready. */
-enum { LINGER_LEAST_LEFT = 8 };
+/* Below either, the client gains more from an early start than the worker does from sending less often. */
+enum { LINGER_LEAST_LEFT = 8, LINGER_LEAST_CLIENTS = 8 };
 
 static inline bool linger_is_worthwhile(const struct client *client)
 {
+    const struct worker *worker = client->worker;
     return client->queue.length >= LINGER_LEAST_LEFT && !client->output_is_due &&
-           client->worker->crew->batch_wait > 0;
+           worker->asking_clients >= LINGER_LEAST_CLIENTS && worker->crew->batch_wait > 0;
 }
 
 /* Sets the deadline at which its output is due, unless one is set. */

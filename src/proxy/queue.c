@@ -63,6 +63,7 @@ static void advance(struct client *client)
     struct queue *queue = &client->queue;
     for (remove_first(client); queue->first && queue->first->answered; remove_first(client))
         unpark(client, queue->first);
+    client->worker->asking_clients -= !queue->first;
     if (!queue->first && !client->waiting) {
         queue->window = MIN(queue->window, WINDOW_AFTER_REST);
         queue->has_detours = false;

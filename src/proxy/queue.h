@@ -47,7 +47,12 @@ static inline struct slot *queue_add(struct client *client, const struct request
     slot->client = client;
     slot->next_in_client = NULL;
     slot->length = (uint32_t)value_length;
-    *(queue->first ? &queue->last->next_in_client : &queue->first) = slot;
+    if (queue->first) {
+        queue->last->next_in_client = slot;
+    } else {
+        queue->first = slot;
+        client->worker->asking_clients++;
+    }
     queue->last = slot;
     queue->length++;
     queue->reads += queue_counts_as_read(form->command);

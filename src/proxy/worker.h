@@ -39,6 +39,7 @@ struct worker {
     LIST_HEAD(, client) clients;
     TAILQ_HEAD(, client) lingering;
     LIST_HEAD(, fence) fences;
+    uint32_t asking_clients; /* with requests in their queues */
 
     uint32_t spare_slot_count, spare_buffer_count;
     struct slot *spare_slots[SPARE_SLOTS_MAX];

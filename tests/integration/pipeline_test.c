@@ -7,6 +7,13 @@
 static struct cluster cluster;
 static const char *quick_get, *quick_answer, *slow_get;
 
+/* With a pipeline's client, these are just enough. */
+static void keep_busy(void)
+{
+    for (int i = 1; i < LINGER_LEAST_CLIENTS; i++)
+        wire_ask(wire_open(cluster.address), text("mn\r\n%s", slow_get), "MN\r\n");
+}
+
 static void start(const char *flags)
 {
     cluster = cluster_start(LONG_TIMEOUTS, text("--threads 1 --shutdown-timeout 0 %s", flags));
@@ -16,6 +23,7 @@ static void start(const char *flags)
     slow_get = text("get %s\r\n", cluster_key(&cluster, 1, 0));
     wire_set(cluster.client, key, "value");
     cache_freeze(cluster.caches[1]);
+    keep_busy();
 }
 
 /* Returns once the proxy has had the quick server's reply, since another client's follows it. */
@@ -43,6 +51,16 @@ START_TEST(a_short_pipelines_answers_do_not_wait)
 {
     start("--batch-wait 600s");
     wire_expect(send_pipeline(LINGER_LEAST_LEFT - 1), "%s", quick_answer);
+}
+END_TEST
+
+START_TEST(nothing_waits_once_the_worker_is_no_longer_busy)
+{
+    start("--batch-wait 600s");
+    cache_resume(cluster.caches[1]);
+    wire_ask(cluster.client, slow_get, "END\r\n");
+    cache_freeze(cluster.caches[1]);
+    wire_expect(send_pipeline(20), "%s", quick_answer);
 }
 END_TEST
 
@@ -82,6 +100,7 @@ START_TEST(a_client_may_leave_while_its_answers_wait)
     cache_resume(cluster.caches[1]);
     wire_expect(stayer, "%s%s", quick_answer, text_repeat("END\r\n", 20));
     cache_freeze(cluster.caches[1]);
+    keep_busy();
     wire_expect(send_pipeline(20), "%s", quick_answer);
 }
 END_TEST
@@ -92,6 +111,7 @@ Suite *test_suite(void)
     TCase *tcase = harness_case(suite, "lingering");
     tcase_add_test(tcase, a_long_pipelines_answers_leave_together);
     tcase_add_test(tcase, a_short_pipelines_answers_do_not_wait);
+    tcase_add_test(tcase, nothing_waits_once_the_worker_is_no_longer_busy);
     tcase_add_test(tcase, an_answer_does_not_wait_for_requests_that_came_later);
     tcase_add_loop_test(tcase, a_slow_server_holds_ready_answers_only_for_the_wait, 0, 3);
     tcase_add_test(tcase, a_client_may_leave_while_its_answers_wait);
