@@ -157,7 +157,7 @@ static void take_further_keys(struct reader *reader, struct slice *input, size_t
         next = slice_end(key);
     }
     gets->count = count;
-    gets->last_keys = next == end ? 1U << (count - 1) : 0;
+    gets->last_keys = count > 0 && next == end ? 1U << (count - 1) : 0;
     pass_keys(reader, input, next);
 }
 

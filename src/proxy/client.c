@@ -210,7 +210,7 @@ static void settle(struct client *client)
     if (sent_all) {
         client->has_whole_answer = client->output_is_due = false;
         linger_end(client);
-    } else if (client->has_whole_answer && linger_is_worthwhile(client)) {
+    } else if (client->has_whole_answer && !client->output_is_due) {
         linger_begin(client);
     }
     if (sent_all && client->output.memory)
