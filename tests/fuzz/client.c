@@ -84,7 +84,7 @@ static void check_short_cut(struct reader reader, struct slice input)
     struct reader quick = reader;
     struct slice rest = input;
     struct gets gets;
-    size_t room = input.length % (GETS_MAX + 2);
+    size_t room = 1 + input.length % (GETS_MAX + 1);
     reader_take_gets(&quick, &rest, limits, room, &gets);
     INVARIANT(gets.count <= room && (uint64_t)gets.last_keys >> gets.count == 0);
     for (size_t i = 0; i < gets.count; i++) {
