@@ -2,8 +2,6 @@
  * so they share a link. */
 #include "support/harness.h"
 
-#include <sys/socket.h>
-
 static struct backend *backend;
 static struct mcring *mcring;
 static struct wire *client;
@@ -140,8 +138,7 @@ START_TEST(a_departed_clients_reply_reaches_nobody)
     wire_send(leaver, "get good\r\n");
     struct wire *link = backend_accept(backend);
     wire_expect(link, "get good\r\n");
-    setsockopt(leaver->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    wire_close(leaver);
+    wire_reset(leaver);
 
     struct wire *next = wire_open(address);
     wire_send(next, "get good\r\n");

@@ -2,8 +2,6 @@
 #include "proxy/linger.h"
 #include "support/harness.h"
 
-#include <sys/socket.h>
-
 static struct cluster cluster;
 static const char *quick_get, *quick_answer, *slow_get;
 
@@ -93,9 +91,7 @@ START_TEST(a_client_may_leave_while_its_answers_wait)
 {
     start("--batch-wait 200ms");
     struct wire *leaver = send_pipeline(20), *stayer = send_pipeline(20);
-    struct linger reset = {.l_onoff = 1};
-    setsockopt(leaver->socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    wire_close(leaver);
+    wire_reset(leaver);
     wire_ask(cluster.client, "mn\r\n", "MN\r\n");
     cache_resume(cluster.caches[1]);
     wire_expect(stayer, "%s%s", quick_answer, text_repeat("END\r\n", 20));

@@ -7,7 +7,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
 /* A sanitizer keeps freed memory aside, and finds leaks by itself when the proxy exits. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -78,12 +77,6 @@ static bool has_been_answered(const struct wire *wire)
     return memmem(slice_end(got) - tail, tail, version.data, version.length) != NULL;
 }
 
-static void vanish(struct wire *wire)
-{
-    setsockopt(wire->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    wire_close(wire);
-}
-
 static void run_round(struct soak *soak, unsigned round)
 {
     bool guarded = round % 2;
@@ -98,9 +91,9 @@ static void run_round(struct soak *soak, unsigned round)
     for (int i = 0; i < CLIENTS; i++) {
         while (i % 3 != 0 && !has_been_answered(clients[i]))
             ck_assert_msg(wire_receive(clients[i]), "round %u: client %d was not answered", round, i);
-        vanish(clients[i]);
+        wire_reset(clients[i]);
     }
-    vanish(stranger);
+    wire_reset(stranger);
     farm_mend(&soak->farm, victim);
     ck_assert_ptr_null(strstr(mcring_log(soak->farm.mcring), "error:"));
     ck_assert_int_eq(truncate(soak->farm.mcring->process->log, 0), 0);

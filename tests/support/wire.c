@@ -82,6 +82,12 @@ void wire_close(struct wire *wire)
     buffer_free(&wire->input);
 }
 
+void wire_reset(struct wire *wire)
+{
+    setsockopt(wire->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    wire_close(wire);
+}
+
 void wire_half_close(struct wire *wire)
 {
     ck_assert_int_eq(shutdown(wire->socket, SHUT_WR), 0);

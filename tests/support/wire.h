@@ -18,6 +18,8 @@ struct wire *wire_try_open(const char *address);
 struct wire *wire_adopt(int socket);
 int wire_listen(const char *address);
 void wire_close(struct wire *wire);
+/* Closes with a reset, which the peer sees as an error and not as an end. */
+void wire_reset(struct wire *wire);
 void wire_half_close(struct wire *wire);
 
 void wire_send(struct wire *wire, const char *format, ...) PRINTF_LIKE(2, 3);
