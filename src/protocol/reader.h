@@ -40,6 +40,7 @@ struct gets {
     uint32_t last_keys; /* bit i is set if key i ends its request */
     struct slice keys[GETS_MAX];
 };
+_Static_assert(GETS_MAX <= 32, "last_keys has a bit for each key");
 
 /* A short cut for the commonest requests: tidy `get`s of one key, and the further keys of any `get`.
  * It takes up to `room` keys, as reader_next() would. Where it stops, that says what is there. */

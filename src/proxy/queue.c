@@ -22,13 +22,16 @@ static void adapt_window(struct queue *queue, size_t length)
 static ALWAYS_INLINE void park(struct slot *slot, struct answer answer)
 {
     struct client *client = slot->client;
-    size_t length = answer_length(answer);
     slot->answered = true;
-    slot->length = client_is_closed(client) ? 0 : (uint32_t)length;
-    client->queue.bytes += slot->length;
+    slot->length = 0;
+    if (client_is_closed(client))
+        return;
+    size_t length = answer_length(answer);
+    slot->length = (uint32_t)length;
+    client->queue.bytes += length;
     if (length <= SLOT_BYTES) {
         answer_write(slot->bytes, answer);
-    } else if (!client_is_closed(client)) {
+    } else {
         answer_write(slot->long_answer = memory_allocate(length), answer);
         client_mark_dirty(client); /* for its budget */
     }

@@ -57,7 +57,6 @@ enum { SLOT_LOOK_AHEAD = 6 };
 /* Other processes have often used the cache since a slot was last touched. The slot need not exist. */
 static inline void slot_prefetch(const struct slot *slot, uintptr_t lines)
 {
-#pragma GCC unroll 8
     for (uintptr_t line = 0; line < lines; line++)
         __builtin_prefetch((const void *)((uintptr_t)slot + line * CACHE_LINE), 1);
 }
