@@ -28,6 +28,7 @@ class Trial(NamedTuple):
 
     connections: int = 256
     depth: int = 1  # requests that a connection sends before it waits
+    rate: int = 0  # requests a second, in all; 0 for as many as are answered
     keys_per_get: int = 1
     value_bytes: int = 100
     set_percent: int = 10

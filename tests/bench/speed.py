@@ -21,6 +21,8 @@ WORKLOADS = {
     "100-servers": Trial(servers=100),
     "10k-clients": Trial(connections=10_000),
     "outage": Trial(servers_down=1),
+    "20k-a-second": Trial(rate=20_000),
+    "50k-a-second": Trial(rate=50_000),
 }
 
 
@@ -68,13 +70,14 @@ def compare(first: Trial, second: Trial, options: Options) -> Comparison:
 
 
 def beside_twemproxy(names: list[str], options: Options, advantages: dict[str, float]) -> Iterator[str]:
-    yield "Workload | Advantage | CPU per request, µs | Thousand requests a second | p99, ms"
+    yield "Workload | Advantage | CPU per request, µs | Thousand requests a second | Median, ms | p99, ms"
     for name in names:
         ours, theirs, ratio = compare(WORKLOADS[name], WORKLOADS[name]._replace(proxy="twemproxy"), options)
         advantages[name] = ratio.cpu_ns
         yield (
             f"{name} | **{ratio.cpu_ns:.2f}×** | {ours.cpu_ns / 1000:.2f} ({theirs.cpu_ns / 1000:.2f})"
             f" | {ours.per_second / 1000:,.1f} ({theirs.per_second / 1000:,.1f})"
+            f" | {ours.p50_us / 1000:.3f} ({theirs.p50_us / 1000:.3f})"
             f" | {ours.p99_us / 1000:.3f} ({theirs.p99_us / 1000:.3f})"
         )
 
