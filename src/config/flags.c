@@ -25,7 +25,7 @@ const struct flag flags[] = {
     {0, "SIZE", FLAG_OR_VARIABLE, {"max-buffer-memory", OPTION(max_buffer_memory), AS_SIZE(KIB, 1024 * GIB), "1GiB",
      "The most held for all clients together."}},
     {0, "TIME", FLAG_OR_VARIABLE, {"batch-wait", OPTION(batch_wait), AS_MILLISECONDS(0), "2ms",
-     "How long a pipeline's first answers may wait for the rest."}},
+     "How long a pipeline's answers may wait; 0 also forbids rests."}},
     {0, "TIME", FLAG_OR_VARIABLE, {"shutdown-timeout", OPTION(shutdown_timeout), AS_MILLISECONDS(0), "5s",
      "How long SIGTERM waits for requests in flight."}},
     {0, "DIR", FLAG_OR_VARIABLE, {"state-dir", OPTION(state_dir), AS_TEXT, NULL,

@@ -7,6 +7,7 @@
 #include "proxy/dispatch.h"
 #include "proxy/linger.h"
 #include "proxy/queue.h"
+#include "proxy/rest.h"
 #include "proxy/spares.h"
 
 /* How long a client that has only just connected to a stopping pool has to send its first request. */
@@ -85,6 +86,7 @@ static void on_event(int socket, short events, void *context)
     struct client *client = context;
     (void)socket;
     client->worker->now = clock_now();
+    rest_note_client(client->worker);
     if (events & EV_WRITE) {
         client->socket_full = false;
         client_mark_dirty(client);

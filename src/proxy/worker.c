@@ -7,6 +7,7 @@
 #include "proxy/fence.h"
 #include "proxy/linger.h"
 #include "proxy/link.h"
+#include "proxy/rest.h"
 #include "proxy/spares.h"
 
 #include <malloc.h>
@@ -117,6 +118,9 @@ static void turn(struct worker *worker)
     if (worker->alarm_rang)
         answer_alarm(worker);
     flush(worker);
+    uint64_t rest = rest_earned(worker, clock_now());
+    if (rest > 0)
+        usleep((useconds_t)rest);
 }
 
 /* The config may be another when this returns. */

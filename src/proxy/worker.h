@@ -2,7 +2,7 @@
  * that thread touches them, apart from the control thread while it holds the workers paused.
  *
  * A turn of the loop reads whatever is ready, and then writes: first to the links, then to the clients.
- * So requests that arrive together leave together, and no request sleeps for a batch to grow. */
+ * So requests that arrive together leave together. */
 #pragma once
 
 #include "base/buffer.h"
@@ -40,6 +40,8 @@ struct worker {
     TAILQ_HEAD(, client) lingering;
     LIST_HEAD(, fence) fences;
     uint32_t asking_clients; /* with requests in their queues */
+    uint32_t clients_heard;  /* in this turn */
+    uint64_t first_heard_at;
 
     uint32_t spare_slot_count, spare_buffer_count;
     struct slot *spare_slots[SPARE_SLOTS_MAX];
