@@ -43,13 +43,18 @@ def idle_clients(options: Options) -> str:
     return f"{ours:.0f} bytes each, at {IDLE_CLIENTS:,} (twemproxy: {theirs:.0f})"
 
 
-def idle_process(options: Options) -> str:
+def idle_share_and_megabytes(options: Options) -> tuple[float, float]:
     with fleet_for(Trial(servers=100, threads=4), options) as fleet:
         fleet.fill()
         before = fleet.cpu_ns()
         time.sleep(IDLE_SECONDS)
         share = (fleet.cpu_ns() - before) / (IDLE_SECONDS * 1e9)
-        megabytes = fleet.resident_bytes() / 1e6
+        return share, fleet.resident_bytes() / 1e6
+
+
+def idle_process(options: Options) -> str:
+    rounds = [idle_share_and_megabytes(options) for _ in range(options.rounds)]
+    share, megabytes = map(statistics.median, zip(*rounds))
     return f"{share:.2%} of a core and {megabytes:.1f} MB, with 100 servers and 4 threads"
 
 
