@@ -19,3 +19,8 @@ static inline struct timeval clock_timeval(uint64_t duration)
 {
     return (struct timeval){(time_t)(duration / SECOND), (suseconds_t)(duration % SECOND)};
 }
+
+static inline struct timespec clock_timespec(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND * 1000)};
+}

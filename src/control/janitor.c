@@ -23,7 +23,7 @@ enum { LISTING_TIMEOUT_MS = 10000 };
 
 bool janitor_sleep(const struct janitor *janitor, uint64_t duration)
 {
-    struct timespec timeout = {(time_t)(duration / SECOND), (long)(duration % SECOND * 1000)};
+    struct timespec timeout = clock_timespec(duration);
     return ppoll(&(struct pollfd){janitor->cancel, POLLIN, 0}, 1, &timeout, NULL) <= 0;
 }
 

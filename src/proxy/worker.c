@@ -66,7 +66,7 @@ static void give_back_memory(struct worker *worker)
 
 void worker_set_alarm(struct worker *worker, uint64_t time)
 {
-    struct itimerspec setting = {.it_value = {(time_t)(time / SECOND), (long)(time % SECOND * 1000)}};
+    struct itimerspec setting = {.it_value = clock_timespec(time)};
     worker->alarm_at = time;
     timerfd_settime(worker->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
 }
