@@ -115,9 +115,11 @@ run-monitoring: $(call tests_in,monitoring)
 test-unit test-integration run-tests run-clients run-monitoring:
 	@tests/scripts/run-tests.sh $^
 
+TESTS := run-tests
+
 test:
 	$(call need,$(TEST_PACKAGES))
-	@$(MAKE) $(PARALLEL) -s run-tests
+	@$(MAKE) $(PARALLEL) -s $(TESTS)
 
 test-clients:
 	$(call need,$(CLIENT_PACKAGES))
