@@ -14,7 +14,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define REST (50 * MILLISECOND)
+#define QUICK_WORK_REST (50 * MILLISECOND)
+#define SLOW_WORK_REST (250 * MILLISECOND)
 #define SHORTEST_WAIT (MILLISECOND / 10)
 #define PATIENCE (250 * MILLISECOND)
 
@@ -94,7 +95,7 @@ static void *run(void *context)
             busy |= self->tend(self->janitor, pool);
             pool_release(pool);
         }
-    } while (janitor_sleep(self->janitor, busy ? 0 : REST));
+    } while (janitor_sleep(self->janitor, busy ? 0 : self->rest));
     return NULL;
 }
 
@@ -119,7 +120,8 @@ void janitor_start(struct janitor *janitor, struct worker *fencer, const char *s
         .spool_directory = spool_directory,
         .cancel = eventfd(0, EFD_CLOEXEC),
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .threads = {{.janitor = janitor, .tend = do_quick_work}, {.janitor = janitor, .tend = do_slow_work}},
+        .threads = {{.janitor = janitor, .tend = do_quick_work, .rest = QUICK_WORK_REST},
+                    {.janitor = janitor, .tend = do_slow_work, .rest = SLOW_WORK_REST}},
     };
     uint64_t identity[2];
     INVARIANT(getentropy(identity, sizeof identity) == 0);

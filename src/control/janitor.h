@@ -18,6 +18,7 @@ struct janitor {
         pthread_t thread;
         /* Does some of what the pool needs, and says whether to come back without a rest. */
         bool (*tend)(struct janitor *janitor, struct pool *pool);
+        uint64_t rest;
     } threads[2];
 };
 
