@@ -15,6 +15,14 @@ static inline uint64_t clock_now(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000;
 }
 
+/* The wait nearest to `interval` that ends on one of its quarters. Timers that repeat with it fall into
+ * step and share their wake-ups, where they would otherwise drift apart. */
+static inline uint64_t clock_in_step(uint64_t now, uint64_t interval)
+{
+    uint64_t quarter = interval / 4;
+    return interval + quarter / 2 - (now + quarter / 2) % quarter;
+}
+
 static inline struct timeval clock_timeval(uint64_t duration)
 {
     return (struct timeval){(time_t)(duration / SECOND), (suseconds_t)(duration % SECOND)};

@@ -29,9 +29,9 @@ struct probe {
     LIST_ENTRY(probe) in_list;
 };
 
-static void wait_for(struct probe *probe, uint32_t milliseconds)
+static void wait_for(struct probe *probe, uint64_t duration)
 {
-    struct timeval wait = clock_timeval(milliseconds * MILLISECOND);
+    struct timeval wait = clock_timeval(duration);
     event_add(probe->timer, &wait);
 }
 
@@ -59,7 +59,7 @@ static void fail(struct probe *probe, enum failure failure)
         return;
     if (!excused && failure != FAILURE_NO_SOCKET)
         health_probe_failed(probe->pool, probe->server, failure, clock_now());
-    wait_for(probe, excused ? 0 : probe->pool->settings->probe_interval);
+    wait_for(probe, excused ? 0 : probe->pool->settings->probe_interval * MILLISECOND);
 }
 
 static void succeed(struct probe *probe, const struct reply *reply)
@@ -75,8 +75,9 @@ static void succeed(struct probe *probe, const struct reply *reply)
     probe->asking = false;
     probe->reused = true;
     probe->tls_problem = NULL;
-    health_probe_succeeded(probe->pool, probe->server, clock_now());
-    wait_for(probe, probe->pool->settings->probe_interval);
+    uint64_t now = clock_now();
+    health_probe_succeeded(probe->pool, probe->server, now);
+    wait_for(probe, clock_in_step(now, probe->pool->settings->probe_interval * MILLISECOND));
 }
 
 static void send_question(struct probe *probe)
@@ -128,7 +129,7 @@ static void ask(struct probe *probe)
     probe->asking = true;
     probe->logging_in = !probe->reused && buffer_length(&pass->login) > 0;
     buffer_append(&probe->output, probe->logging_in ? buffer_bytes(&pass->login) : QUESTION);
-    wait_for(probe, probe->pool->settings->probe_timeout);
+    wait_for(probe, probe->pool->settings->probe_timeout * MILLISECOND);
     if (probe->reused)
         send_question(probe);
     else if (!link_dial(&probe->stream, probe->pool, probe->server, event_get_base(probe->timer), on_event,

@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -97,6 +98,20 @@ START_TEST(a_buffer_formats_any_length)
         buffer_free(&buffer);
     }
 }
+
+static const uint64_t intervals[] = {MILLISECOND, 7 * MILLISECOND, 500 * MILLISECOND, INT32_MAX *MILLISECOND};
+
+START_TEST(timers_fall_into_step_and_keep_their_interval)
+{
+    uint64_t interval = intervals[_i], delay = interval / 10;
+    for (uint64_t now = 0; now < 2 * interval; now += interval / 97) {
+        uint64_t wait = clock_in_step(now, interval), first = now + wait;
+        ck_assert(wait >= interval - interval / 8 && wait <= interval + interval / 8);
+        ck_assert_uint_eq(first % (interval / 4), 0);
+        ck_assert_uint_eq(delay + clock_in_step(first + delay, interval), interval);
+    }
+}
+END_TEST
 
 START_TEST(numbers_come_back)
 {
@@ -215,6 +230,7 @@ Suite *test_suite(void)
     tcase_add_test(values, numbers_come_back);
     tcase_add_test(values, numbers_are_digits_within_a_bound);
     tcase_add_loop_test(values, text_is_escaped, 0, COUNT_OF(escapes));
+    tcase_add_loop_test(values, timers_fall_into_step_and_keep_their_interval, 0, COUNT_OF(intervals));
     suite_add_tcase(suite, values);
 
     tcase_set_timeout(log, 60);
