@@ -61,11 +61,6 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 20) 
         time.sleep(0.01)
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return int(holder.getsockname()[1])
-
-
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -84,12 +79,19 @@ class Fleet:
         self.config, self.log = self.folder / "proxy.yml", self.folder / "log"
         self.server_ports: list[int] = []
         servers = [self.add_server() for _ in range(trial.servers)]
-        self.port, self.admin_port = free_port(), free_port()
+        self.port, self.admin_port = self.reserve_port(), self.reserve_port()
         self.write_config()
         self.proxy = self.start(self.proxy_command(), self.port)
         for server in servers[: trial.servers_down]:
             server.kill()
             server.wait()
+
+    def reserve_port(self) -> int:
+        """The socket stays bound and never listens, so only a program that is told the port can take it."""
+        holder = self.running.enter_context(socket.socket())
+        holder.bind(("127.0.0.1", 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        return int(holder.getsockname()[1])
 
     def start(self, command: list[str], port: int) -> "subprocess.Popen[bytes]":
         with self.log.open("a") as log:
@@ -101,7 +103,7 @@ class Fleet:
         return process
 
     def add_server(self) -> "subprocess.Popen[bytes]":
-        port = free_port()
+        port = self.reserve_port()
         self.server_ports.append(port)
         command = f"memcached -u nobody -l 127.0.0.1 -p {port} -t 1 -m 512"
         return self.start(pinned(LOAD_CORE, *command.split()), port)
