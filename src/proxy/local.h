@@ -4,9 +4,9 @@
 
 #include "proxy/client.h"
 
-/* Clients judge what a server can do by the three numbers, so they are those of the memcached whose
- * behaviour the proxy follows. */
-#define PROXY_VERSION "1.6.18-mcring-" MCRING_VERSION
+/* Clients judge what a server can do by these numbers, so they are those of the memcached whose behaviour
+ * the proxy follows. Some clients refuse anything after them. */
+#define PROXY_VERSION "1.6.18"
 
 /* Answers with the text of a reply, whichever protocol the client speaks. */
 void local_answer(struct slot *slot, struct slice text);

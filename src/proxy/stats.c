@@ -114,6 +114,7 @@ void stats_write(struct buffer *out, const struct client *client, const struct s
     write_number(out, "threads", crew->count);
     for (const struct stat_total *stat = totals->stats; stat && stat < totals->stats + totals->count; stat++)
         buffer_format(out, "STAT %.*s %" PRIu64 "\r\n", stat->length, stat->name, stat->value);
+    buffer_append(out, SLICE("STAT mcring_version " MCRING_VERSION "\r\n"));
     write_number(out, "mcring_servers", client->pool->layout->count);
     write_number(out, "mcring_servers_counted", totals->servers);
     buffer_append(out, SLICE("END\r\n"));

@@ -72,7 +72,7 @@ static struct wire *start_client(struct soak *soak, bool guarded, bool binary, b
 
 static bool has_been_answered(const struct wire *wire)
 {
-    struct slice got = buffer_bytes(&wire->input), version = SLICE("-mcring-" MCRING_VERSION);
+    struct slice got = buffer_bytes(&wire->input), version = SLICE("1.6.18");
     size_t tail = MIN(got.length, version.length + 2);
     return memmem(slice_end(got) - tail, tail, version.data, version.length) != NULL;
 }
