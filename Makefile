@@ -1,6 +1,6 @@
 # make               both programs, in build/; installs nothing
 # make demo          three memcached servers and the proxy, on loopback
-# make test          unit and integration tests (ONLY=health picks programs by name)
+# make test          unit and integration tests (ONLY=health picks programs by name; MEMCACHED=path, the server)
 # make test-clients  real Python, PHP, Ruby and Java clients against the proxy
 # make test-monitoring  the metrics and alerts in promtool, and the status page in Chromium
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -16,6 +16,9 @@
 VERSION := 1.0.0
 BUILD   ?= build
 CFLAGS  ?= -O2 -g
+
+# The server that the tests and the demo start.
+export MEMCACHED ?= memcached
 
 LIBRARIES     := libevent_core libevent_extra yaml-0.1 libssl libcrypto zlib libxxhash jansson libcares libsystemd liburing
 CTL_LIBRARIES := libmemcached

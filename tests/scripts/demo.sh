@@ -29,7 +29,7 @@ trap clean_up EXIT
 trap 'exit 0' INT TERM HUP
 
 start_server() {
-    memcached -u nobody -l 127.0.0.1 -p "${ports[$1 + 2]}" -U 0 -t 1 -c 256 &
+    "${MEMCACHED:-memcached}" -u nobody -l 127.0.0.1 -p "${ports[$1 + 2]}" -U 0 -t 1 -c 256 &
     servers[$1]=$!
     disown
 }

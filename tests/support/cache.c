@@ -12,6 +12,13 @@ static const char *listen_flags(const char *address)
     return text("-l %s -p %s", text_of(slice_between(address + bracket, colon - bracket)), colon + 1);
 }
 
+bool cache_is_at_least(unsigned major, unsigned minor, unsigned patch)
+{
+    struct outcome asked = run("exec " CACHE_PROGRAM " --version");
+    ck_assert_msg(asked.status == 0, "memcached did not tell its version: %s", asked.errors);
+    return strverscmp(asked.output, text("memcached %u.%u.%u\n", major, minor, patch)) >= 0;
+}
+
 struct cache *cache_start(const char *flags)
 {
     return cache_start_at(scratch_address(), flags);
@@ -30,7 +37,7 @@ void cache_restart(struct cache *cache)
     if (cache->process)
         cache_kill(cache);
     /* Only root heeds -u, and a real change of user would cancel the signal that ends it with the test. */
-    cache->process = process_start("memcached", "exec memcached -u root -U 0 -t 1 -c 256 %s %s",
+    cache->process = process_start("memcached", "exec " CACHE_PROGRAM " -u root -U 0 -t 1 -c 256 %s %s",
                                    listen_flags(cache->address), cache->flags);
     struct wire *wire = NULL;
     WAIT_UNTIL((wire = wire_try_open(cache->address)) || process_has_ended(cache->process));

@@ -4,11 +4,17 @@
 #include "support/process.h"
 #include "support/wire.h"
 
+/* The server under test, as a word for the shell. */
+#define CACHE_PROGRAM "\"${MEMCACHED:-memcached}\""
+
 struct cache {
     const char *address;
     const char *flags; /* for memcached; a change takes effect at the next start */
     struct process *process;
 };
+
+/* Whether the server under test is this release or a later one. */
+bool cache_is_at_least(unsigned major, unsigned minor, unsigned patch);
 
 /* These return once the server accepts connections. */
 struct cache *cache_start(const char *flags);
