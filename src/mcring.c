@@ -32,6 +32,23 @@ static bool open_log(const struct options *options)
     return false;
 }
 
+static bool detach(const struct options *options)
+{
+    if (daemon(1, 0) == 0)
+        return open_log(options);
+    log_error("cannot run in the background: %s", strerror(errno));
+    return false;
+}
+
+/* Left alone, libevent writes to standard error from whichever thread it is on. It ends the process after
+ * an error. */
+static void on_libevent_message(int severity, const char *message)
+{
+    log_write(severity == EVENT_LOG_ERR ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, "libevent: %s", message);
+    if (severity == EVENT_LOG_ERR)
+        log_flush();
+}
+
 static void prepare_process(void)
 {
     struct rlimit files;
@@ -72,8 +89,9 @@ int main(int argc, char **argv)
     /* Mistakes are reported before the log moves, so that whoever started the proxy sees them. */
     struct buffer messages = {0};
     struct config *config = options_load_config(&options, &messages);
-    bool ready =
-        config && open_log(&options) && (!options.daemonize || (daemon(1, 0) == 0 && open_log(&options)));
+    bool ready = config && open_log(&options) && (!options.daemonize || detach(&options));
+    log_start();
+    event_set_log_callback(on_libevent_message);
     log_lines(config ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, buffer_bytes(&messages));
     buffer_free(&messages);
     if (!ready) {

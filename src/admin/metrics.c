@@ -43,6 +43,8 @@ const struct metric metrics[] = {
     GAUGE("mcring_clients", PROCESS(clients), "Open client connections, over all pools."),
     GAUGE("mcring_clients_limit", PROCESS(descriptor_limit),
           "About how many clients the limit on open files leaves room for."),
+    COUNTER("mcring_dropped_log_lines_total", PROCESS(dropped_log_lines),
+            "Lines lost because the log was stalled or could not be written."),
     COUNTER("mcring_reloads_total", PROCESS(reloads), "Reloads of the config.", BY("outcome", outcomes)),
     GAUGE("mcring_last_reload_succeeded", PROCESS(reload_succeeded), "0 if the latest reload was refused."),
     GAUGE("mcring_config_time_seconds", PROCESS(reloaded_at),

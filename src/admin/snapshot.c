@@ -137,6 +137,7 @@ struct snapshot snapshot_take(const struct daemon *daemon)
         .reloads = {daemon->reloads.succeeded, daemon->reloads.failed},
         .reload_succeeded = !daemon->reloads.last_error,
         .reloaded_at = (uint64_t)daemon->reloads.last_success,
+        .dropped_log_lines = log_dropped_lines(),
         .pools = memory_zeroed(daemon->fleet.count, sizeof(struct pool_view)),
         .pool_count = daemon->fleet.count,
     };

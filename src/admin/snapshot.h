@@ -35,6 +35,7 @@ struct snapshot {
     uint64_t buffer_bytes, buffer_limit, clients, descriptor_limit;
     uint64_t reloads[2]; /* succeeded, and failed */
     uint64_t reload_succeeded, reloaded_at;
+    uint64_t dropped_log_lines;
     struct pool_view *pools;
     uint32_t pool_count;
 };

@@ -11,6 +11,7 @@ static void *checked(void *memory)
 {
     if (!memory) {
         log_error("out of memory");
+        log_flush();
         abort();
     }
     return memory;

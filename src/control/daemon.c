@@ -7,7 +7,6 @@
 #include "control/supervisor.h"
 #include "fleet/upkeep.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,13 +50,11 @@ static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGTTIN, SIGTTOU,
 static void on_signal(int signal, short events, void *context)
 {
     struct daemon *daemon = context;
-    const char *output = daemon->options->output;
     (void)events;
     if (signal == SIGTERM || signal == SIGINT) {
         stop(daemon);
     } else if (signal == SIGHUP) {
-        if (output && !log_open(output))
-            log_error("cannot reopen the log file %s: %s", output, strerror(errno));
+        log_reopen();
         daemon_reload(daemon, NULL, NULL);
     } else if (signal == SIGTTIN || signal == SIGTTOU) {
         log_set_verbosity(log_verbosity() + (signal == SIGTTIN ? 1 : -1));

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "control/notifier.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,7 +62,7 @@ static void forget(struct held_socket *held)
 /* systemd closes its copy some time later. shutdown() acts on every copy, so the port is free at once. */
 static void discard(struct held_socket *held)
 {
-    sd_notifyf(0, "FDSTOREREMOVE=1\nFDNAME=%s", held->stored_name);
+    notifier_send(-1, "FDSTOREREMOVE=1\nFDNAME=%s", held->stored_name);
     shutdown(held->descriptor, SHUT_RDWR);
     if (held->address.port == 0)
         unlink(held->address.host);
@@ -93,6 +94,7 @@ static void stand_idle(struct held_socket *held)
 void supervisor_start(struct event_base *base)
 {
     supervisor.base = base;
+    notifier_start(base);
     char **names = NULL;
     int count = sd_listen_fds_with_names(0, &names);
     for (int i = 0; i < count; i++) {
@@ -112,6 +114,7 @@ void supervisor_free(void)
         next = LIST_NEXT(held, in_list);
         forget(held);
     }
+    notifier_free();
 }
 
 void supervisor_ready(void)
@@ -124,30 +127,31 @@ void supervisor_ready(void)
         else if (!held->taken)
             stand_idle(held);
     }
-    sd_notify(0, "READY=1");
+    notifier_send(-1, "READY=1");
 }
 
 void supervisor_reloading(void)
 {
     if (supervisor.running)
-        sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now());
+        notifier_send(-1, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now());
 }
 
 void supervisor_reloaded(void)
 {
     if (supervisor.running)
-        sd_notify(0, "READY=1");
+        notifier_send(-1, "READY=1");
 }
 
 void supervisor_stopping(void)
 {
     supervisor.running = false;
-    sd_notify(0, "STOPPING=1\nSTATUS=finishing the requests in flight");
+    notifier_send(-1, "STOPPING=1\nSTATUS=finishing the requests in flight");
 }
 
 void supervisor_alive(const char *status)
 {
-    sd_notifyf(0, "WATCHDOG=1\nSTATUS=%s", status);
+    if (!notifier_is_behind()) /* the next beat says the same */
+        notifier_send(-1, "WATCHDOG=1\nSTATUS=%s", status);
 }
 
 /* A beat is left out if a worker has not turned since the last, so several must fit in the limit. */
@@ -209,9 +213,7 @@ struct held_socket *supervisor_store(int socket)
     if (copy < 0)
         return NULL;
     struct held_socket *held = hold(copy, memory_format(STORED_PREFIX "%ju", (uintmax_t)file.st_ino));
-    char *notice = memory_format("FDSTORE=1\nFDNAME=%s", held->stored_name);
-    held->taken = sd_pid_notify_with_fds(0, 0, notice, &socket, 1) > 0;
-    free(notice);
+    held->taken = notifier_send(socket, "FDSTORE=1\nFDNAME=%s", held->stored_name);
     if (held->taken)
         return held;
     forget(held);

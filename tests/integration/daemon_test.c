@@ -1,5 +1,10 @@
 /* Starting, listening, placing keys and stopping. */
 #include "support/harness.h"
+#include "support/watched.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 
 enum { IPV4, IPV6, HOST_NAME, UNIX_SOCKET, ADDRESS_KINDS };
 
@@ -161,6 +166,64 @@ START_TEST(it_starts_again_at_once_on_the_same_address)
 }
 END_TEST
 
+/* Makes a named pipe with no room left in it, and returns the only reader's descriptor. */
+static int stalled_pipe(const char *path)
+{
+    ck_assert_int_eq(mkfifo(path, 0600), 0);
+    int reader = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), writer = open(path, O_WRONLY | O_CLOEXEC);
+    int room = fcntl(writer, F_SETPIPE_SZ, 1);
+    ck_assert_int_eq(write(writer, text_repeat("\n", (size_t)room), (size_t)room), room);
+    close(writer);
+    return reader;
+}
+
+/* The reader has stalled, or else it has gone, so that SIGHUP cannot open the pipe again either. */
+START_TEST(a_log_that_nobody_reads_holds_up_nothing)
+{
+    struct cache *doomed = cache_start(""), *healthy = cache_start("");
+    const char *address = scratch_address(), *admin = scratch_address(), *path = scratch_path("pipe");
+    const char *config = pool_yaml("main", address, LONG_TIMEOUTS QUICK_PROBES,
+                                   text("\"%s:1\", \"%s:1\"", doomed->address, healthy->address));
+    int reader = stalled_pipe(path);
+    struct process *proxy = process_start("mcring", "exec " MCRING " -c %s -v 6 --threads 2 --admin %s -o %s",
+                                          scratch_write("proxy.yml", config), admin, path);
+    WAIT_UNTIL(wire_try_open(address));
+    if (_i) {
+        close(reader);
+        process_signal(proxy, SIGTTIN); /* which logs a line */
+        WAIT_UNTIL(!strstr(web_ask(admin, "GET /metrics").body, "\nmcring_dropped_log_lines_total 0\n"));
+    }
+    process_signal(proxy, SIGHUP);
+    WAIT_UNTIL(strstr(web_ask(admin, "GET /metrics").body, "{outcome=\"succeeded\"} 1\n"));
+    cache_kill(doomed);
+    WAIT_UNTIL(strstr(web_ask(admin, "GET /metrics").body, "members_up{pool=\"main\"} 1\n"));
+    for (int i = 0; i < 20; i++) {
+        wire_set(wire_open(address), text("%d-key", i), "served");
+        ck_assert_pstr_eq(cache_get(healthy, text("%d-key", i)), "served");
+    }
+    process_signal(proxy, SIGTERM);
+    ck_assert_int_eq(process_wait(proxy), 0);
+}
+END_TEST
+
+START_TEST(in_the_background_it_logs_and_rotates)
+{
+    char *log = scratch_path("daemon.log"), *pid_file = scratch_path("pid");
+    ck_assert_int_eq(run(MCRING " -d -o %s -p %s --listen %s --servers %s", log, pid_file, scratch_address(),
+                         cache_start("")->address)
+                         .status,
+                     0);
+    WAIT_UNTIL(strstr(file_read(log), " is ready\n"));
+    pid_t pid = (pid_t)strtol(file_read(pid_file), NULL, 10);
+    ck_assert_int_gt(pid, 1);
+    unlink(log);
+    kill(pid, SIGHUP);
+    WAIT_UNTIL(access(log, F_OK) == 0 && strstr(file_read(log), "reloaded the config\n"));
+    kill(pid, SIGTERM);
+    WAIT_UNTIL(strstr(file_read(log), "stopping\n") && access(pid_file, F_OK) != 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("daemon");
@@ -177,5 +240,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_signal_lets_requests_in_flight_finish, 0, 2);
     tcase_add_test(tcase, a_hung_server_cannot_hold_up_the_exit);
     tcase_add_loop_test(tcase, it_starts_again_at_once_on_the_same_address, 0, 2);
+
+    tcase = harness_case(suite, "logging");
+    tcase_add_loop_test(tcase, a_log_that_nobody_reads_holds_up_nothing, 0, 2);
+    tcase_add_test(tcase, in_the_background_it_logs_and_rotates);
     return suite;
 }

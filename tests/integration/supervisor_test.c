@@ -107,12 +107,6 @@ static struct mcring *start_with_stored(struct manager *manager, struct notice s
     return mcring_start_after(prelude, config_for(listen), "");
 }
 
-/* The socket's queue is short, and a proxy whose notices nobody reads would wait for room. */
-static void manager_stop(struct manager *manager)
-{
-    close(manager->notices);
-}
-
 START_TEST(it_reports_each_change_of_state)
 {
     struct manager manager = manager_start();
@@ -124,7 +118,33 @@ START_TEST(it_reports_each_change_of_state)
     await_notice(&manager, "RELOADING=1\nMONOTONIC_USEC=");
     await_notice(&manager, "READY=1");
     await_notice(&manager, "the last reload failed");
-    manager_stop(&manager);
+}
+END_TEST
+
+START_TEST(a_manager_that_has_stalled_holds_up_nothing_and_misses_nothing)
+{
+    struct manager manager = manager_start();
+    struct endpoint endpoint = endpoint_for(scratch_path("notify"));
+    /* One sender's own buffer may run out first, so the queue is full only when a new one finds no room. */
+    for (unsigned sent = 1; sent > 0;) {
+        int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0);
+        for (sent = 0; sendto(sender, "x", 1, 0, &endpoint.any, endpoint.length) == 1;)
+            sent++;
+        close(sender);
+    }
+    const char *address = scratch_address();
+    struct mcring *mcring = mcring_start_after(manager.environment, config_for(address), "");
+    mcring_signal(mcring, SIGHUP);
+    mcring_await(mcring, "reloaded the config", 1);
+    wire_set(wire_open(address), "k", "v");
+    if (_i) {
+        ck_assert_int_ge(await_notice(&manager, "FDSTORE=1").descriptor, 0);
+        await_notice(&manager, "READY=1");
+        await_notice(&manager, "RELOADING=1");
+        await_notice(&manager, "READY=1");
+        await_notice(&manager, "WATCHDOG=1");
+    }
+    mcring_stop(mcring);
 }
 END_TEST
 
@@ -137,7 +157,6 @@ START_TEST(a_client_that_comes_between_two_processes_is_served)
     wire_send(client, "%s", set_command("k", "v"));
     start_with_stored(&manager, stored, address);
     wire_expect(client, "STORED\r\n");
-    manager_stop(&manager);
 }
 END_TEST
 
@@ -150,7 +169,6 @@ START_TEST(a_stored_socket_that_the_config_has_left_is_closed)
     ck_assert_str_eq(name_in(await_notice(&manager, "FDSTOREREMOVE=1")), name_in(stored));
     await_notice(&manager, "READY=1");
     ck_assert_ptr_null(wire_try_open(former));
-    manager_stop(&manager);
 }
 END_TEST
 
@@ -162,7 +180,6 @@ START_TEST(a_stored_socket_makes_way_for_another_on_its_port)
     start_with_stored(&manager, stored_by_earlier_run(&manager, _i ? wide : narrow), _i ? narrow : wide);
     wire_set(wire_open(narrow), "k", "v");
     ck_assert((wire_try_open(text("127.0.0.2:%d", port)) != NULL) == (_i == 0));
-    manager_stop(&manager);
 }
 END_TEST
 
@@ -178,7 +195,6 @@ START_TEST(a_stored_socket_follows_changes_to_its_file)
     struct stat file;
     ck_assert_int_eq(stat(path, &file), 0);
     ck_assert_uint_eq(file.st_mode & ACCESSPERMS, 0600);
-    manager_stop(&manager);
 }
 END_TEST
 
@@ -194,7 +210,6 @@ START_TEST(a_reload_takes_its_old_address_out_of_the_store)
     ck_assert_str_eq(name_in(await_notice(&manager, "FDSTOREREMOVE=1")), name_in(stored));
     await_notice(&manager, "READY=1");
     ck_assert_ptr_null(wire_try_open(former));
-    manager_stop(&manager);
 }
 END_TEST
 
@@ -263,6 +278,7 @@ Suite *test_suite(void)
     reserve_descriptor();
     TCase *tcase = harness_case(suite, "notices and the store");
     tcase_add_test(tcase, it_reports_each_change_of_state);
+    tcase_add_loop_test(tcase, a_manager_that_has_stalled_holds_up_nothing_and_misses_nothing, 0, 2);
     tcase_add_loop_test(tcase, a_client_that_comes_between_two_processes_is_served, 0, 2);
     tcase_add_loop_test(tcase, a_stored_socket_that_the_config_has_left_is_closed, 0, 2);
     tcase_add_loop_test(tcase, a_stored_socket_makes_way_for_another_on_its_port, 0, 2);

@@ -6,10 +6,15 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "support/wait.h"
 
+#include <fcntl.h>
 #include <jansson.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -210,11 +215,81 @@ START_TEST(a_flood_hides_no_other_kind)
 
 START_TEST(the_log_reopens_after_rotation)
 {
+    log_start();
     log_error("before");
+    WAIT_UNTIL(strstr(logged(), "before"));
     remove_log();
-    ck_assert(log_open(log_path));
+    log_reopen();
     log_error("after");
+    WAIT_UNTIL(access(log_path, F_OK) == 0 && strstr(logged(), "after"));
     ck_assert_str_eq(strchr(logged(), 'Z'), "Z error: after\n");
+}
+
+/* A format's address is its kind, so this stays within the limit of each kind. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+static void log_numbers(int count)
+{
+    static char formats[LOG_QUEUE_LINES][sizeof "#%d"];
+    for (int i = 0; i < count; i++)
+        log_error(memcpy(formats[i / LOG_LINES_PER_SECOND], "#%d", sizeof formats[0]), i);
+}
+#pragma GCC diagnostic pop
+
+/* Once blocking, and once as a parent that set O_NONBLOCK would leave it. */
+START_TEST(a_stalled_pipe_holds_up_no_caller_and_its_losses_are_told)
+{
+    static char text[1 << 17];
+    int ends[2];
+    ck_assert_int_eq(pipe2(ends, _i ? O_NONBLOCK : 0), 0);
+    int room = fcntl(ends[1], F_SETPIPE_SZ, 1);
+    ck_assert_int_eq(write(ends[1], text, (size_t)room), room);
+    dup2(ends[1], STDERR_FILENO);
+    log_start();
+    log_numbers(LOG_QUEUE_LINES + 7);
+    ck_assert_uint_eq(log_dropped_lines(), 7);
+    log_flush();
+
+    ck_assert_int_eq(read(ends[0], text, (size_t)room), room);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    size_t length = 0;
+    WAIT_UNTIL((length += (size_t)MAX(read(ends[0], text + length, sizeof text - 1 - length), 0)) > 0 &&
+               strstr(text, "could not take\n"));
+    char *at = text;
+    for (int i = 0; i < LOG_QUEUE_LINES; i++)
+        ck_assert_int_eq(strtol(strchr(at, '#') + 1, &at, 10), i);
+    ck_assert_str_eq(strchr(at, 'Z'), "Z error: dropped 7 lines that the log could not take\n");
+}
+
+START_TEST(failed_writes_are_counted_and_told)
+{
+    int full = open("/dev/full", O_WRONLY);
+    ck_assert_int_eq(dup2(full, STDERR_FILENO), STDERR_FILENO);
+    log_start();
+    log_error("lost");
+    log_error("lost too");
+    WAIT_UNTIL(log_dropped_lines() == 2);
+    log_reopen();
+    log_error("kept");
+    WAIT_UNTIL(strstr(logged(), "kept"));
+    ck_assert_ptr_nonnull(strstr(logged(), "error: dropped 2 lines"));
+}
+
+START_TEST(last_words_get_out)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        log_start();
+        for (int i = 1; i <= LOG_LINES_PER_SECOND; i++)
+            log_error("word %d", i);
+        INVARIANT(_i == 0);
+        exit(0);
+    }
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(WTERMSIG(status), _i ? SIGABRT : 0);
+    ck_assert_ptr_nonnull(strstr(logged(), _i ? "broken invariant: _i == 0\n" : "word 100\n"));
 }
 
 Suite *test_suite(void)
@@ -239,6 +314,9 @@ Suite *test_suite(void)
     tcase_add_test(log, json_lines_are_json);
     tcase_add_test(log, a_flood_hides_no_other_kind);
     tcase_add_test(log, the_log_reopens_after_rotation);
+    tcase_add_loop_test(log, a_stalled_pipe_holds_up_no_caller_and_its_losses_are_told, 0, 2);
+    tcase_add_test(log, failed_writes_are_counted_and_told);
+    tcase_add_loop_test(log, last_words_get_out, 0, 2);
     suite_add_tcase(suite, log);
     return suite;
 }
