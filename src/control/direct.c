@@ -4,15 +4,13 @@
 #include "base/socket.h"
 
 #include <errno.h>
-#include <event2/http.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 64 << 10, BUSY_WAIT_MS = 100, BUSY_TRIES = 50 };
+enum { READ_SIZE = 64 << 10 };
 
-static bool fail_with(struct direct *direct, struct slice why)
+bool direct_fail(struct direct *direct, struct slice why)
 {
     if (!direct->error[0])
         snprintf(direct->error, sizeof direct->error, "%.*s", (int)MIN(why.length, sizeof direct->error - 1),
@@ -22,7 +20,7 @@ static bool fail_with(struct direct *direct, struct slice why)
 
 static bool fail(struct direct *direct, const char *why)
 {
-    return fail_with(direct, slice_of(why));
+    return direct_fail(direct, slice_of(why));
 }
 
 /* Returns the events that the socket is ready for, or 0 on failure. */
@@ -67,7 +65,7 @@ static bool shake_hands(struct direct *direct)
     return true;
 }
 
-bool direct_show_pass(struct direct *direct, const struct pass *pass, const char *host)
+static bool show_pass(struct direct *direct, const struct pass *pass, const char *host)
 {
     struct reply reply;
     if (pass->tls)
@@ -79,6 +77,27 @@ bool direct_show_pass(struct direct *direct, const struct pass *pass, const char
     buffer_append(&direct->output, buffer_bytes(&pass->login));
     return direct_reply(direct, &reply) &&
            (reply.code == REPLY_STORED || fail(direct, "it refused the login"));
+}
+
+/* The server is asked on this very connection, since it may have been replaced since its last probe. */
+static bool ask_version(struct direct *direct)
+{
+    struct reply reply;
+    direct_queue_command(direct, COMMAND_VERSION);
+    if (!direct_reply(direct, &reply))
+        return false;
+    if (reply.code != REPLY_VERSION)
+        return reply_is_error(&reply)
+                   ? direct_fail(direct, slice_between(reply.bytes.data, slice_end(reply.arguments)))
+                   : fail(direct, "it did not tell its version");
+    uint32_t version = reply_version(&reply);
+    direct->version = version > 0 ? version : UINT32_MAX;
+    return true;
+}
+
+bool direct_greet(struct direct *direct, const struct pass *pass, const char *host)
+{
+    return (!pass || show_pass(direct, pass, host)) && ask_version(direct);
 }
 
 void direct_close(struct direct *direct)
@@ -104,6 +123,14 @@ int direct_detach(struct direct *direct)
 
 void direct_queue(struct direct *direct, const struct request *request)
 {
+    const struct command_traits *traits = &commands[request->form.command];
+    if (!direct->error[0] && !direct_knows(direct, request->form.command))
+        snprintf(direct->error, sizeof direct->error,
+                 "it is too old for `%.*s`, which takes memcached %u.%u.%u", (int)traits->name.length,
+                 traits->name.data, traits->since / 1000000, traits->since / 1000 % 1000,
+                 traits->since % 1000);
+    if (direct->error[0])
+        return;
     char *out = buffer_reserve(&direct->output, REQUEST_LINE_MAX + request->value.length);
     buffer_commit(&direct->output, request_write(out, request));
 }
@@ -168,8 +195,7 @@ bool direct_stat(struct direct *direct, const char *name, uint64_t *value)
     return false;
 }
 
-/* The lines of a listing end in a bare LF, and the others in CR LF. */
-static bool next_line(struct direct *direct, struct slice *line)
+bool direct_line(struct direct *direct, struct slice *line)
 {
     drop_taken(direct);
     while (!direct->error[0]) {
@@ -187,41 +213,17 @@ static bool next_line(struct direct *direct, struct slice *line)
     return false;
 }
 
-/* A server has one crawler, which its own housekeeping also uses. */
-static bool start_listing(struct direct *direct, struct slice *first_line)
+bool direct_is_silent(struct direct *direct, int milliseconds)
 {
-    for (int tries = 1;; tries++) {
-        buffer_append(&direct->output, SLICE("lru_crawler metadump hash\r\n"));
-        if (!next_line(direct, first_line))
-            return false;
-        if (!slice_starts_with(*first_line, SLICE("BUSY")) || tries == BUSY_TRIES)
-            return true;
-        poll(&(struct pollfd){direct->cancel, POLLIN, 0}, 1, BUSY_WAIT_MS);
-    }
+    drop_taken(direct);
+    while (!direct->error[0] && buffer_length(&direct->output) > 0)
+        exchange(direct);
+    struct pollfd watched[] = {{direct->socket, POLLIN, 0}, {direct->cancel, POLLIN, 0}};
+    return !direct->error[0] && buffer_length(&direct->input) == 0 &&
+           poll(watched, COUNT_OF(watched), milliseconds) <= 0;
 }
 
-static bool visit_line(struct slice line, direct_visitor *visit, void *context)
+void direct_pause(const struct direct *direct, int milliseconds)
 {
-    char encoded[REPLY_LINE_MAX];
-    struct slice word = slice_skip(slice_take_word(&line), strlen("key="));
-    word.length = MIN(word.length, sizeof encoded - 1);
-    *slice_write(encoded, word) = '\0';
-    size_t length = 0;
-    char *key = evhttp_uridecode(encoded, 0, &length);
-    bool wants_more = length == 0 || length > KEY_MAX || visit(context, (struct slice){key, length});
-    free(key);
-    return wants_more;
-}
-
-bool direct_list_keys(struct direct *direct, direct_visitor *visit, void *context)
-{
-    struct slice line;
-    for (bool more = start_listing(direct, &line); more; more = next_line(direct, &line)) {
-        if (!slice_starts_with(line, SLICE("key=")))
-            return slice_equals(line, SLICE("END")) ||
-                   fail_with(direct, line.length ? line : SLICE("no listing"));
-        if (!visit_line(line, visit, context))
-            return true;
-    }
-    return false;
+    poll(&(struct pollfd){direct->cancel, POLLIN, 0}, 1, milliseconds);
 }

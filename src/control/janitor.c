@@ -51,27 +51,28 @@ bool janitor_connect(const struct janitor *janitor, struct pool *pool, const str
     const struct pool_config *settings = pool->settings;
     pool_unlock(pool);
     bool connected = direct_open(direct, &server->endpoint, (int)settings->probe_timeout, janitor->cancel) &&
-                     direct_show_pass(direct, &settings->pass, server->address.host);
+                     direct_greet(direct, &settings->pass, server->address.host);
     config_release(config);
     return connected;
 }
 
 struct listing {
-    direct_visitor *visit;
+    listing_visitor *visit;
     void *context;
 };
 
-static bool visit_if_nameable(void *context, struct slice key)
+static bool visit_if_nameable(void *context, struct slice key, uint64_t cas)
 {
     const struct listing *listing = context;
-    return (key.length > KEY_BASE64_MAX && !key_is_text(key)) || listing->visit(listing->context, key);
+    return (key.length > KEY_BASE64_MAX && !key_is_text(key)) || listing->visit(listing->context, key, cas);
 }
 
-bool janitor_list_keys(struct direct *direct, direct_visitor *visit, void *context)
+bool janitor_list_keys(struct direct *direct, listing_visitor *visit, void *context)
 {
     int timeout = direct->timeout;
     direct->timeout = MAX(timeout, LISTING_TIMEOUT_MS);
-    bool listed = direct_list_keys(direct, visit_if_nameable, &(struct listing){visit, context});
+    bool listed =
+        listing_read(direct, LISTING_PATIENCE, visit_if_nameable, &(struct listing){visit, context});
     direct->timeout = timeout;
     return listed;
 }

@@ -3,7 +3,7 @@
  * which can take long. */
 #pragma once
 
-#include "control/direct.h"
+#include "control/listing.h"
 #include "fleet/pool.h"
 
 struct janitor {
@@ -38,5 +38,5 @@ bool janitor_wait_longer(const struct janitor *janitor, uint64_t *waited);
 /* Also returns false if the server cannot be reached. direct_close() must follow either way. */
 bool janitor_connect(const struct janitor *janitor, struct pool *pool, const struct server *server,
                      struct direct *direct);
-/* direct_list_keys(), patiently, and without the keys that no command can name. */
-bool janitor_list_keys(struct direct *direct, direct_visitor *visit, void *context);
+/* listing_read(), patiently, and without the keys that no command can name. */
+bool janitor_list_keys(struct direct *direct, listing_visitor *visit, void *context);

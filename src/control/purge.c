@@ -34,20 +34,27 @@ static void queue_delete(struct direct *direct, struct slice key, const struct s
     direct_queue(direct, &request);
 }
 
+/* Only `md` can name a key that is not text. */
+static bool is_due(const struct direct *direct, const struct chore *chore)
+{
+    return chore->wanted && (direct_knows(direct, COMMAND_MD) || key_is_text(chore_key(chore)));
+}
+
 size_t purge(struct direct *direct, struct chore *chores, size_t count, purge_confirm *confirm, void *context)
 {
     struct sighting sightings[PURGE_BATCH] = {0};
-    if (count > 0 && chores->server->version >= commands[COMMAND_ME].since)
+    if (direct_knows(direct, COMMAND_ME))
         look(direct, chores, count, sightings);
     confirm(context, chores, count);
     for (size_t i = 0; i < count; i++)
-        if (chores[i].wanted && !sightings[i].absent)
+        if (is_due(direct, &chores[i]) && !sightings[i].absent)
             queue_delete(direct, chore_key(&chores[i]), &sightings[i]);
     size_t deleted = 0;
     for (size_t i = 0; i < count; i++) {
         struct reply reply = {.code = REPLY_NF};
-        chores[i].done = chores[i].wanted && (sightings[i].absent || direct_reply(direct, &reply)) &&
-                         !reply_is_error(&reply) && reply.code != REPLY_EX;
+        chores[i].done = is_due(direct, &chores[i]) &&
+                         (sightings[i].absent || direct_reply(direct, &reply)) && !reply_is_error(&reply) &&
+                         reply.code != REPLY_EX;
         deleted += chores[i].done && (reply.code == REPLY_HD || reply.code == REPLY_DELETED);
     }
     return deleted;

@@ -13,8 +13,9 @@ struct job {
     uint64_t deleted;
 };
 
-static bool spool_if_leftover(void *context, struct slice key)
+static bool spool_if_leftover(void *context, struct slice key, uint64_t cas)
 {
+    (void)cas;
     struct job *job = context;
     return !upkeep_is_leftover(job->pool, job->sweep, key) || spool_add(&job->spool, key);
 }

@@ -31,8 +31,9 @@ struct job {
     uint64_t due; /* when the keys so far may have been copied, at the rate */
 };
 
-static bool spool_if_wanted(void *context, struct slice key)
+static bool spool_if_wanted(void *context, struct slice key, uint64_t cas)
 {
+    (void)cas;
     struct job *job = context;
     return !transfer_wants(&job->transfer, job->source, key) || spool_add(&job->spool, key);
 }

@@ -21,8 +21,7 @@ bool access_open(struct direct *direct, const struct address *address, const str
     struct endpoint endpoint;
     const char *unresolved = address_resolve(address, &endpoint);
     if (!unresolved)
-        return direct_open(direct, &endpoint, timeout, -1) &&
-               (!pass || direct_show_pass(direct, pass, address->host));
+        return direct_open(direct, &endpoint, timeout, -1) && direct_greet(direct, pass, address->host);
     *direct = (struct direct){.socket = -1};
     snprintf(direct->error, sizeof direct->error, "%s", unresolved);
     return false;

@@ -1,6 +1,7 @@
 #include "ctl/sample.h"
 
 #include "base/memory.h"
+#include "control/listing.h"
 #include "ctl/access.h"
 #include "ctl/console.h"
 
@@ -13,9 +14,10 @@ struct collector {
     uint32_t holder, wanted;
 };
 
-/* A listing follows the server's hash table, so its start is a fair sample and the rest is not read. */
-static bool collect(void *context, struct slice key)
+/* The order of a listing has nothing to do with placement, so its start is a fair sample. */
+static bool collect(void *context, struct slice key, uint64_t cas)
 {
+    (void)cas;
     struct collector *collector = context;
     struct sample *sample = collector->sample;
     key.data = arena_copy(&sample->storage, key);
@@ -26,7 +28,8 @@ static bool collect(void *context, struct slice key)
 static void list_server(const struct address *address, const struct pass *pass, struct collector *collector)
 {
     struct direct direct;
-    if (!access_open(&direct, address, pass, TIMEOUT_MS) || !direct_list_keys(&direct, collect, collector))
+    if (!access_open(&direct, address, pass, TIMEOUT_MS) ||
+        !listing_sample(&direct, LISTING_PATIENCE, collect, collector))
         console_fail("cannot list the keys of %s: %s", address_format(address).text, direct.error);
     direct_close(&direct);
 }

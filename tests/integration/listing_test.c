@@ -1,0 +1,194 @@
+/* Listings are read as each release of memcached frames them, and background jobs send no release a command
+ * that it lacks. */
+#include "control/listing.h"
+#include "support/farm.h"
+#include "support/harness.h"
+#include "support/mimic.h"
+
+#include <inttypes.h>
+#include <sys/eventfd.h>
+
+#define KEYS_AND_TOKENS "a=1 END=2 OK=3 "
+
+static const char *const keys[] = {"a", "END", "OK", NULL}, *const no_keys[] = {NULL};
+
+static void close_at_end(void *direct)
+{
+    direct_close(direct);
+}
+
+static struct direct *connect_to(const char *where)
+{
+    struct direct *direct = scratch_zeroed(sizeof *direct);
+    struct address address;
+    struct endpoint endpoint;
+    ck_assert(!address_parse(where, &address) && !address_resolve(&address, &endpoint));
+    ck_assert(direct_open(direct, &endpoint, PATIENCE / MILLISECOND, -1) && direct_greet(direct, NULL, NULL));
+    scratch_defer(close_at_end, direct);
+    return direct;
+}
+
+static bool note(void *context, struct slice key, uint64_t cas)
+{
+    const char **seen = context;
+    *seen = text("%s%s=%" PRIu64 " ", *seen, text_of(key), cas);
+    return true;
+}
+
+static bool note_one(void *context, struct slice key, uint64_t cas)
+{
+    return !note(context, key, cas);
+}
+
+/* The keys, or else what went wrong. */
+static const char *list(struct direct *direct, uint64_t patience)
+{
+    const char *seen = "";
+    return listing_read(direct, patience, note, &seen) ? seen : direct->error;
+}
+
+static void expect_in_step(struct direct *direct)
+{
+    uint64_t items;
+    ck_assert_msg(direct_stat(direct, "curr_items", &items), "%s", direct->error);
+}
+
+static const struct {
+    const char *release;
+    unsigned busy, locked, walks;
+} releases[] = {
+    {"1.4.34", 2, 0, 2}, {"1.5.3", 0, 0, 2},  {"1.5.4", 0, 0, 2},  {"1.6.8", 2, 0, 2},  {"1.6.9", 0, 0, 1},
+    {"1.6.18", 2, 0, 1}, {"1.6.28", 1, 2, 1}, {"1.6.43", 0, 0, 1}, {"1.6.45", 1, 2, 1},
+};
+
+START_TEST(each_release_is_listed)
+{
+    struct mimic script = {.release = releases[_i].release,
+                           .keys = keys,
+                           .busy = releases[_i].busy,
+                           .locked = releases[_i].locked};
+    struct direct *direct = connect_to(mimic_start(&script)->address);
+    ck_assert_pstr_eq(list(direct, PATIENCE), text_repeat(KEYS_AND_TOKENS, releases[_i].walks));
+    expect_in_step(direct);
+
+    script.keys = no_keys;
+    direct = connect_to(mimic_start(&script)->address);
+    ck_assert_pstr_eq(list(direct, PATIENCE), "");
+    expect_in_step(direct);
+}
+END_TEST
+
+START_TEST(a_listing_that_breaks_off_is_a_failure)
+{
+    struct mimic script = {.release = releases[_i].release, .keys = keys, .hangs_up = true};
+    ck_assert_pstr_eq(list(connect_to(mimic_start(&script)->address), PATIENCE), "it closed the connection");
+}
+END_TEST
+
+START_TEST(the_wait_for_a_busy_crawler_ends)
+{
+    struct mimic *mimic =
+        mimic_start(&(struct mimic){.release = "1.6.45", .keys = keys, .locked = UINT32_MAX});
+    ck_assert_pstr_eq(list(connect_to(mimic->address), 200 * MILLISECOND), "its LRU crawler stayed busy");
+    struct direct *direct = connect_to(mimic->address);
+    direct->cancel = eventfd(1, EFD_CLOEXEC);
+    ck_assert_pstr_eq(list(direct, PATIENCE), "the proxy is stopping");
+}
+END_TEST
+
+START_TEST(an_old_release_is_never_hung_up_on)
+{
+    struct direct *direct =
+        connect_to(mimic_start(&(struct mimic){.release = "1.5.3", .keys = keys})->address);
+    const char *seen = "";
+    ck_assert(listing_sample(direct, PATIENCE, note_one, &seen));
+    ck_assert_pstr_eq(seen, "a=1 ");
+    expect_in_step(direct);
+}
+END_TEST
+
+static void expect_only_a_sample(const char *address, const char *sample)
+{
+    ck_assert_ptr_nonnull(strstr(list(connect_to(address), PATIENCE), "with its LRU crawler on"));
+    const char *seen = "";
+    ck_assert(listing_sample(connect_to(address), PATIENCE, note, &seen));
+    ck_assert_pstr_eq(seen, sample);
+}
+
+START_TEST(a_server_without_metadump_gives_only_a_sample)
+{
+    expect_only_a_sample(mimic_start(&(struct mimic){.release = "1.4.15", .keys = keys})->address,
+                         "a=0 END=0 OK=0 ");
+    expect_only_a_sample(mimic_start(&(struct mimic){.release = "1.4.33", .keys = keys})->address,
+                         "a=0 END=0 OK=0 ");
+    struct cache *cache = cache_start("-o no_lru_crawler,no_lru_maintainer");
+    struct wire *wire = wire_open(cache->address);
+    wire_set(wire, "a[1]", "x");
+    wire_set(wire, "large", text_repeat("x", 5000));
+    expect_only_a_sample(cache->address, "a[1]=0 large=0 ");
+}
+END_TEST
+
+START_TEST(a_real_server_gives_keys_and_their_tokens)
+{
+    struct cache *cache = cache_start(_i ? "-C" : "");
+    struct direct *direct = connect_to(cache->address);
+    ck_assert_pstr_eq(list(direct, PATIENCE), "");
+    struct wire *wire = wire_open(cache->address);
+    wire_ask(wire, "ms /yAKKyU= 1 b\r\nx\r\nms /yAKKyU= 1 b\r\ny\r\n", "HD\r\nHD\r\n");
+    wire_send(wire, "mg /yAKKyU= b c\r\n");
+    ck_assert_pstr_eq(list(direct, PATIENCE), text("\xff \n+%%=%s ", wire_line(wire) + strlen("HD c")));
+    expect_in_step(direct);
+}
+END_TEST
+
+static const char *const before_meta[] = {"1.4.15", "1.5.22", "1.6.9"};
+
+START_TEST(a_warm_up_sends_no_value_to_an_old_server)
+{
+    const char *settings = LONG_TIMEOUTS EXCLUSIVE "warm_up: true", *address = scratch_address();
+    struct cache *cache = cache_start("");
+    struct mimic *old = mimic_start(&(struct mimic){.release = before_meta[_i], .keys = no_keys});
+    struct mcring *mcring = mcring_start(pool_yaml("main", address, settings, cache->address), "");
+    keys_store(wire_open(address), "flush_all");
+    mcring_write_config(mcring,
+                        pool_yaml("main", address, settings, text("%s, %s", cache->address, old->address)));
+    mcring_signal(mcring, SIGHUP);
+    mcring_await(mcring, "could not be filled: it is too old for `ms`, which takes memcached 1.6.10", 1);
+    ck_assert_uint_eq(old->unknown, 0);
+}
+END_TEST
+
+static const char *const before_hash[] = {"1.4.39", "1.5.22"};
+
+START_TEST(an_old_server_is_swept)
+{
+    const char **many = scratch_zeroed(101 * sizeof *many), *address = scratch_address();
+    for (int i = 0; i < 100; i++)
+        many[i] = text("%d-key", i);
+    struct mimic *old = mimic_start(&(struct mimic){.release = before_hash[_i], .keys = many});
+    struct mcring *mcring =
+        mcring_start(pool_yaml("main", address, LONG_TIMEOUTS EXCLUSIVE, old->address), "");
+    mcring_write_config(mcring, pool_yaml("main", address, LONG_TIMEOUTS EXCLUSIVE,
+                                          text("%s, %s", old->address, cache_start("")->address)));
+    mcring_signal(mcring, SIGHUP);
+    mcring_await(mcring, text("server %s was swept of", old->address), 1);
+    ck_assert_uint_gt(old->deletes, 0);
+    ck_assert_uint_eq(old->unknown, 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("listings");
+    TCase *tests = harness_case(suite, "listings");
+    tcase_add_loop_test(tests, each_release_is_listed, 0, COUNT_OF(releases));
+    tcase_add_loop_test(tests, a_listing_that_breaks_off_is_a_failure, 0, COUNT_OF(releases));
+    tcase_add_test(tests, the_wait_for_a_busy_crawler_ends);
+    tcase_add_test(tests, an_old_release_is_never_hung_up_on);
+    tcase_add_test(tests, a_server_without_metadump_gives_only_a_sample);
+    tcase_add_loop_test(tests, a_real_server_gives_keys_and_their_tokens, 0, 2);
+    tcase_add_loop_test(tests, a_warm_up_sends_no_value_to_an_old_server, 0, COUNT_OF(before_meta));
+    tcase_add_loop_test(tests, an_old_server_is_swept, 0, COUNT_OF(before_hash));
+    return suite;
+}
