@@ -45,12 +45,13 @@ static struct pool_config *choose_pool(const struct config *config, const char *
 
 static struct blueprint blueprint_of(struct config *config, const char *pool_name)
 {
-    const struct pool_config *pool = choose_pool(config, pool_name);
+    struct pool_config *pool = choose_pool(config, pool_name);
     struct blueprint blueprint = {
         .config = config,
         .options = pool->placement,
         .members = memory_zeroed(pool->server_count, sizeof *blueprint.members),
         .count = pool->server_count,
+        .pool = pool,
         .ejects = pool->auto_eject_hosts,
         .down = memory_zeroed(pool->server_count, sizeof *blueprint.down),
     };
@@ -209,6 +210,50 @@ uint32_t blueprint_route(const struct blueprint *blueprint, struct slice key, ui
     struct route route = {blueprint, servers, 0, most};
     placement_first(blueprint->placement, key, extend_route, &route);
     return route.count;
+}
+
+/* Copies go to the first server of each zone. With too few zones, those passed over make up the number. */
+struct copies {
+    const struct pool_config *pool;
+    uint32_t chosen[REPLICAS_MAX], spares[REPLICAS_MAX];
+    uint32_t count, spare_count;
+};
+
+static bool has_address(const struct pool_config *pool, const uint32_t *members, uint32_t count,
+                        uint32_t member)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (address_equals(&pool->servers[members[i]].member.address, &pool->servers[member].member.address))
+            return true;
+    return false;
+}
+
+static bool place_copy(void *context, uint32_t member)
+{
+    struct copies *copies = context;
+    if (has_address(copies->pool, copies->chosen, copies->count, member) ||
+        has_address(copies->pool, copies->spares, copies->spare_count, member))
+        return false;
+    const char *zone = copies->pool->servers[member].zone;
+    bool taken = false;
+    for (uint32_t i = 0; zone && i < copies->count; i++) {
+        const char *other = copies->pool->servers[copies->chosen[i]].zone;
+        taken |= other && strcmp(zone, other) == 0;
+    }
+    if (!taken)
+        copies->chosen[copies->count++] = member;
+    else if (copies->spare_count < REPLICAS_MAX)
+        copies->spares[copies->spare_count++] = member;
+    return copies->count == copies->pool->replicas;
+}
+
+bool blueprint_keeps_on(const struct blueprint *blueprint, struct slice key, uint32_t member)
+{
+    struct copies copies = {.pool = blueprint->pool};
+    placement_first(blueprint->placement, key, place_copy, &copies);
+    for (uint32_t i = 0; i < copies.spare_count && copies.count < copies.pool->replicas; i++)
+        copies.chosen[copies.count++] = copies.spares[i];
+    return has_address(copies.pool, copies.chosen, copies.count, member);
 }
 
 double *blueprint_dues(const struct placement_member *members, uint32_t count)

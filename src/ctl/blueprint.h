@@ -25,6 +25,7 @@ struct blueprint {
     struct placement_member *members;
     uint32_t count;
     struct placement *placement;
+    struct pool_config *pool;
     bool ejects;
     bool *down; /* by member */
 };
@@ -47,6 +48,8 @@ void blueprint_need_homes(const struct blueprint *blueprint);
  * that are down, and returns how many there were. */
 uint32_t blueprint_route(const struct blueprint *blueprint, struct slice key, uint32_t *servers,
                          uint32_t most);
+/* Whether the key has one of its copies at this member's address, while no server is down. */
+bool blueprint_keeps_on(const struct blueprint *blueprint, struct slice key, uint32_t member);
 /* The fraction of all keys that each server's weight entitles it to. The caller frees them. */
 double *blueprint_dues(const struct placement_member *members, uint32_t count);
 

@@ -1,7 +1,9 @@
-/* mcringctl detect: how the keys on live servers were placed, and the config that places them so. */
+/* mcringctl detect: how the keys on live servers were placed, and the config that places them so.
+ * Given a config in place of servers, it says whether that one does. */
 #include "base/memory.h"
 #include "base/number.h"
 #include "config/syntax.h"
+#include "ctl/access.h"
 #include "ctl/blueprint.h"
 #include "ctl/console.h"
 #include "ctl/grid.h"
@@ -28,6 +30,14 @@ static const char **list_values(const struct arguments *arguments, const char *f
         if (!values[i][0])
             arguments_refuse(arguments, "--%s needs a value", flag);
     return values;
+}
+
+/* Each list has room for one more. */
+static void add_value(const char **values, const char *value)
+{
+    while (*values)
+        values++;
+    *values = value;
 }
 
 static char **split_per_server(const struct arguments *arguments, const char *list, uint32_t count,
@@ -72,6 +82,9 @@ static struct hints read_hints(const struct arguments *arguments, const struct b
     for (const char **tag = hints.hash_tags; *tag; tag++)
         if (strlen(*tag) != 2)
             arguments_refuse(arguments, "--hash-tag must be two ASCII characters, such as \"{}\"");
+    add_value(hints.hash_tags, given->options.hash_tag);
+    add_value(hints.prefixes, given->options.unhashed_prefix);
+    add_value(hints.seeds, given->options.hash_seed);
     const char **names = list_values(arguments, "names", arena),
                **weights = list_values(arguments, "weights", arena);
     size_t name_count = 0, weight_count = 0;
@@ -106,11 +119,14 @@ struct finding {
     size_t shown;
     bool ambiguous; /* the matches would not agree on every key */
     uint32_t keys, servers;
+    const struct guess *own; /* the config to confirm, or NULL */
+    bool confirmed;
 };
 
-static struct finding judge(const struct guesses *guesses, uint32_t keys, uint32_t servers)
+static struct finding judge(const struct guesses *guesses, const struct guess *own, uint32_t keys,
+                            uint32_t servers)
 {
-    struct finding finding = {guesses->list, .keys = keys, .servers = servers};
+    struct finding finding = {guesses->list, .keys = keys, .servers = servers, .own = own};
     for (const struct guess *guess = guesses->list; guess < guesses->list + guesses->count; guess++) {
         if (!guess->matches || guess->in_place < guesses->list[0].in_place)
             break;
@@ -118,6 +134,9 @@ static struct finding judge(const struct guesses *guesses, uint32_t keys, uint32
         finding.ambiguous |= !guess_agrees(guess, guesses->list, servers);
     }
     finding.shown = MIN(finding.matches + RUNNERS_UP, guesses->count);
+    /* A config with one weight wrong can still have nine keys of ten in place. */
+    finding.confirmed =
+        own && own->matches && (finding.matches == 0 || own->in_place >= guesses->list[0].in_place);
     return finding;
 }
 
@@ -190,6 +209,11 @@ static void print_config(const struct guess *guess, uint32_t count, const char *
 /* Everything but the config is a comment, so that the output can be saved as the config. */
 static void print_text(const struct finding *finding)
 {
+    if (finding->own)
+        printf("# The config is %s: it has %u of the %u sampled keys in place.\n",
+               finding->confirmed ? "confirmed" : "not confirmed", finding->own->in_place, finding->keys);
+    if (finding->confirmed)
+        return;
     if (finding->matches == 0)
         puts(
             "# No config matches. If the servers had names, weights or a hash tag, give those with --names,\n"
@@ -228,15 +252,23 @@ static void print_json(const struct finding *finding)
                                         settings_of(guess, finding->servers)));
     }
     const char *result = finding->matches == 0 ? "none" : finding->ambiguous ? "several" : "match";
-    console_json(json_pack("{ss si so so}", "result", result, "keys", (int)finding->keys, "matches", matches,
-                           "runners_up", runners_up));
+    json_t *document = json_pack("{ss si so so}", "result", finding->confirmed ? "match" : result, "keys",
+                                 (int)finding->keys, "matches", matches, "runners_up", runners_up);
+    if (finding->own) {
+        json_object_set_new(document, "confirmed", json_boolean(finding->confirmed));
+        json_object_set_new(document, "match_rate",
+                            json_real((double)finding->own->in_place / finding->keys));
+    }
+    console_json(document);
 }
 
 static void check_servers(const struct arguments *arguments, const struct blueprint *given)
 {
+    blueprint_need_homes(given);
     if (given->count < 2)
         arguments_refuse(arguments, "list all of the fleet's servers: with only one, every config matches");
-    for (uint32_t i = 0; i < given->count; i++)
+    /* A config may have one address under several names. */
+    for (uint32_t i = 0; i < given->count && arguments_text(arguments, "servers"); i++)
         for (uint32_t earlier = 0; earlier < i; earlier++)
             if (address_equals(&given->members[earlier].address, &given->members[i].address))
                 arguments_refuse(arguments, "%s is listed twice",
@@ -246,18 +278,18 @@ static void check_servers(const struct arguments *arguments, const struct bluepr
 static int run(const struct arguments *arguments)
 {
     const char *servers = arguments_text(arguments, "servers");
-    if (!servers)
-        arguments_refuse(arguments, "--servers is missing");
+    const char *path = arguments_text(arguments, "conf-file"), *pool = arguments_text(arguments, "pool");
+    if (!servers && !path)
+        arguments_refuse(arguments, "--servers is missing, or else -c with a config to confirm");
     uint32_t size = arguments_number(arguments, "sample", LEAST_KEYS, SAMPLE_MAX, DEFAULT_SAMPLE);
-    struct blueprint given = blueprint_from_servers(servers);
+    struct blueprint given = servers ? blueprint_from_servers(servers) : blueprint_from_file(path, pool);
     check_servers(arguments, &given);
     struct arena arena = {0};
     struct hints hints = read_hints(arguments, &given, &arena);
 
     uint32_t least = MAX(LEAST_KEYS, LEAST_KEYS_PER_SERVER * given.count);
-    const char *path = arguments_text(arguments, "conf-file");
-    const struct pass *pass = NULL;
-    struct config *config = path ? blueprint_load_pass(path, arguments_text(arguments, "pool"), &pass) : NULL;
+    const struct pass *pass = servers ? NULL : access_read_pass(given.pool);
+    struct config *config = servers && path ? blueprint_load_pass(path, pool, &pass) : NULL;
     struct sample sample =
         sample_take(given.members, given.count, pass, howmany(MAX(size, least), given.count));
     config_release(config);
@@ -266,20 +298,22 @@ static int run(const struct arguments *arguments)
                      least);
     suggest_braces(&sample, &hints);
     struct guesses guesses = guesses_make(&sample, &hints);
-    struct finding finding = judge(&guesses, sample.count, given.count);
+    struct guess own = guess_from_blueprint(&given, &sample);
+    struct finding finding = judge(&guesses, servers ? NULL : &own, sample.count, given.count);
     (arguments_text(arguments, "json") ? print_json : print_text)(&finding);
 
     guesses_free(&guesses);
     sample_free(&sample);
     arena_free(&arena);
     blueprint_free(&given);
-    return finding.matches > 0 && !finding.ambiguous ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool succeeded = servers ? finding.matches > 0 && !finding.ambiguous : finding.confirmed;
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct subcommand detect_command = {
     .name = "detect",
-    .summary = "Sample the keys on live servers, and print the config that places them there.",
-    .usage = "--servers A,B,C [FLAG...]",
+    .summary = "Sample the keys on live servers, and print or confirm the config that places them there.",
+    .usage = "--servers A,B,C | -c FILE [FLAG...]",
     .flags =
         (const struct subcommand_flag[]){
             {"servers", "A,B,C", "The whole fleet, each host written as the old clients have it.", 0},
@@ -290,7 +324,8 @@ const struct subcommand detect_command = {
             {"unhashed-prefix", "P", "A prefix to try. Repeatable. [what all keys start with]", 0},
             {"hash-seed", "TEXT", "A seed or salt to try. Repeatable.", 0},
             {"sample", "N", "Take this many keys in all. [5000]", 0},
-            {"conf-file", "FILE", "Reach the servers with this config's TLS and login.", 'c'},
+            {"conf-file", "FILE", "The config to confirm. With --servers, only its TLS and login are used.",
+             'c'},
             POOL_FLAG,
             {0},
         },

@@ -15,8 +15,24 @@ struct search {
     uint32_t *homes; /* of the sample's keys, under the guess last scored */
 };
 
+struct tally {
+    uint32_t held, in_place;
+};
+
 /* Each server must fit too. Otherwise a config that sends every key to one server would match any
  * fleet in which that server holds most of them. */
+static void add_up(struct guess *guess, const struct tally *tallies, uint32_t count)
+{
+    uint32_t held = 0;
+    guess->matches = true;
+    for (const struct tally *tally = tallies; tally < tallies + count; tally++) {
+        held += tally->held;
+        guess->in_place += tally->in_place;
+        guess->matches &= tally->held < KEYS_TO_JUDGE_A_SERVER || 2 * tally->in_place > tally->held;
+    }
+    guess->matches &= guess->in_place >= GUESS_MATCH_RATE * held;
+}
+
 static bool score(const struct search *search, struct guess *guess)
 {
     const struct sample *sample = search->sample;
@@ -24,25 +40,32 @@ static bool score(const struct search *search, struct guess *guess)
     if (placement_check(&guess->options, guess->members, count).severity == PLACEMENT_ERROR)
         return false;
     struct placement *placement = placement_create(&guess->options, guess->members, count);
-    struct tally {
-        uint32_t held, in_place;
-    } *tallies = memory_zeroed(count, sizeof *tallies);
+    struct tally *tallies = memory_zeroed(count, sizeof *tallies);
     const struct placement_member *servers = search->hints->fleets[0];
     for (uint32_t i = 0; i < sample->count; i++) {
         uint32_t holder = sample->keys[i].holder;
         search->homes[i] = placement_home(placement, sample->keys[i].key);
-        bool in_place = address_equals(&guess->members[search->homes[i]].address, &servers[holder].address);
-        guess->in_place += in_place;
-        tallies[holder].in_place += in_place;
+        tallies[holder].in_place +=
+            address_equals(&guess->members[search->homes[i]].address, &servers[holder].address);
         tallies[holder].held++;
     }
-    guess->matches = guess->in_place >= GUESS_MATCH_RATE * sample->count;
-    for (uint32_t i = 0; i < count; i++)
-        guess->matches &=
-            tallies[i].held < KEYS_TO_JUDGE_A_SERVER || 2 * tallies[i].in_place > tallies[i].held;
+    add_up(guess, tallies, count);
     free(tallies);
     placement_free(placement);
     return true;
+}
+
+struct guess guess_from_blueprint(const struct blueprint *blueprint, const struct sample *sample)
+{
+    struct guess guess = {.options = blueprint->options, .members = blueprint->members};
+    struct tally *tallies = memory_zeroed(blueprint->count, sizeof *tallies);
+    for (const struct sampled_key *key = sample->keys; key < sample->keys + sample->count; key++) {
+        tallies[key->holder].in_place += blueprint_keeps_on(blueprint, key->key, key->holder);
+        tallies[key->holder].held++;
+    }
+    add_up(&guess, tallies, blueprint->count);
+    free(tallies);
+    return guess;
 }
 
 /* Where a key's home follows from a server's place in the list or from its name, the operator need

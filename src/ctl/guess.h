@@ -1,6 +1,7 @@
 /* The search for the config under which a sample's keys live where they were found. */
 #pragma once
 
+#include "ctl/blueprint.h"
 #include "ctl/sample.h"
 
 /* Below this share of keys in place, a guess is no match. Failovers leave some strays in any fleet. */
@@ -30,6 +31,10 @@ struct guesses {
 
 struct guesses guesses_make(const struct sample *sample, const struct hints *hints);
 void guesses_free(struct guesses *guesses);
+
+/* How well the blueprint itself fits a sample of its servers. A key on any of its replicas is in place.
+ * The guess borrows the blueprint's members. */
+struct guess guess_from_blueprint(const struct blueprint *blueprint, const struct sample *sample);
 
 /* Whether the two would also agree on keys that are not in the sample. */
 bool guess_agrees(const struct guess *a, const struct guess *b, uint32_t server_count);

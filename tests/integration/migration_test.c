@@ -38,6 +38,20 @@ static const char *key_of(int index)
     return index % 3 == 0 ? text("%x:caf\xC3\xA9", scrambled) : text("%d{%x}%%41", index, scrambled);
 }
 
+static struct outcome confirm(const char *config, const char *flags)
+{
+    return run(MCRINGCTL " detect -c %s %s", scratch_write("confirm.yml", config), flags);
+}
+
+static void expect_confirmed(const char *config, int keys)
+{
+    struct outcome outcome = confirm(config, "");
+    ck_assert_msg(outcome.status == 0, "%s%s", outcome.output, outcome.errors);
+    ck_assert_pstr_eq(
+        outcome.output,
+        text("# The config is confirmed: it has %d of the %d sampled keys in place.\n", keys, keys));
+}
+
 static void expect_every_key(const struct fleet *fleet, const char *config, const char *address)
 {
     struct mcring *mcring = mcring_start(config, "");
@@ -45,6 +59,7 @@ static void expect_every_key(const struct fleet *fleet, const char *config, cons
     for (int i = 0; i < KEYS; i++)
         ck_assert_pstr_eq(wire_get(client, text("%s%s", fleet->prefix, key_of(i))), text("%d", i));
     mcring_stop(mcring);
+    expect_confirmed(config, KEYS);
 }
 
 /* The config that detect prints must name the system, and serve every key as it stands. */
@@ -193,6 +208,54 @@ START_TEST(detect_says_when_it_cannot_tell)
 }
 END_TEST
 
+static const char *weighted_pool(const struct fleet *fleet, const char *address, const char *settings,
+                                 int weight)
+{
+    const char *endings[SERVERS] = {":10 w", ":10 x", ":10 y", text(":%d z", weight)};
+    return pool_yaml("main", address, text(LONG_TIMEOUTS "%s", settings), server_list(fleet, endings, false));
+}
+
+static void fill_through_proxy(const char *config, const char *address)
+{
+    struct mcring *mcring = mcring_start(config, "");
+    struct wire *client = wire_open(address);
+    for (int i = 0; i < KEYS; i++)
+        wire_set(client, key_of(i), "x");
+    mcring_stop(mcring);
+}
+
+START_TEST(detect_does_not_confirm_a_wrong_config)
+{
+    struct fleet fleet = start_fleet(false);
+    const char *address = scratch_address();
+    fill_through_proxy(weighted_pool(&fleet, address, "distribution: rendezvous", 10), address);
+
+    const char *wrong = weighted_pool(&fleet, address, "distribution: ring", 10);
+    struct outcome outcome = confirm(wrong, "");
+    expect_failure(outcome, "# The config is not confirmed");
+    expect_confirmed(outcome.output, KEYS);
+    expect_failure(confirm(wrong, "--json"), "\"confirmed\": false");
+
+    const char *nearly = weighted_pool(&fleet, address, "distribution: rendezvous", 12);
+    expect_failure(confirm(nearly, "--weights 10,10,10,10"), "# The config is not confirmed");
+}
+END_TEST
+
+START_TEST(detect_confirms_a_config_with_replicas)
+{
+    struct fleet fleet = start_fleet(false);
+    const char *address = scratch_address();
+    const char *servers = "";
+    for (int i = 0; i < SERVERS; i++)
+        servers = text("%s{address: \"%s\"%s}, ", servers, fleet.caches[i]->address,
+                       _i ? text(", zone: z%d", i / 2) : "");
+    const char *config = pool_yaml("main", address, LONG_TIMEOUTS "replicas: 2", servers);
+    fill_through_proxy(config, address);
+    expect_confirmed(config, 2 * KEYS);
+    expect_failure(confirm(pool_yaml("main", address, "", servers), ""), text("it has %d of the", KEYS));
+}
+END_TEST
+
 /* Keys on which two unrelated placements happen to agree cannot tell them apart. */
 START_TEST(detect_says_when_several_configs_match)
 {
@@ -221,5 +284,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_libmemcached_fleet_stays_warm, 0, COUNT_OF(clients));
     tcase_add_test(tests, detect_says_when_it_cannot_tell);
     tcase_add_test(tests, detect_says_when_several_configs_match);
+    tcase_add_test(tests, detect_does_not_confirm_a_wrong_config);
+    tcase_add_loop_test(tests, detect_confirms_a_config_with_replicas, 0, 2);
     return suite;
 }
