@@ -59,3 +59,10 @@ void cas_untag_request(struct request *request, uint16_t tag)
         if (request->meta[i].letter == 'C')
             request->meta[i].number = untag(request->meta[i].number, tag);
 }
+
+void cas_void_request(struct request *request)
+{
+    for (size_t i = 0; i < request->meta_count; i++)
+        if (request->meta[i].letter == 'C')
+            request->meta[i].number = UINT64_MAX;
+}

@@ -115,6 +115,17 @@ static inline bool command_retrieves(enum command command)
 #undef X
 }
 
+static inline bool command_takes_noreply(enum command command)
+{
+    return commands[command].syntax >= SYNTAX_STORAGE && commands[command].syntax <= SYNTAX_TOUCH;
+}
+
+/* Which argument, counting from 1, is the length of the command's value. 0 if it has no value. */
+static inline size_t command_length_place(enum command command)
+{
+    return command == COMMAND_MS ? 2 : commands[command].syntax == SYNTAX_STORAGE ? 4 : 0;
+}
+
 static inline bool command_accepts(enum command command, enum reply_code code)
 {
     return commands[command].replies >> code & 1;

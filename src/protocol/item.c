@@ -17,7 +17,7 @@ bool item_decides(const struct request *request)
     case COMMAND_MD:
         return meta_find(request, 'C') || (mode && mode->number != 'S');
     case COMMAND_MG:
-        return meta_find(request, 'N');
+        return meta_find(request, 'N') || meta_find(request, 'C');
     default:
         return true;
     }

@@ -4,15 +4,15 @@
 
 int64_t login_parse_line(struct request *request, struct slice line)
 {
-    struct slice words[5]; /* set KEY FLAGS EXPIRY LENGTH */
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        words[i] = slice_take_word(&line);
-    uint64_t length;
+    enum command command = command_named(slice_take_word(&line));
+    struct slice word = SLICE("");
+    for (size_t i = 0; i < command_length_place(command); i++)
+        word = slice_take_word(&line);
+    int32_t length = field_length(word);
     request_begin(request, COMMAND_LOGIN, SLICE(""));
-    if (slice_equals(words[0], SLICE("set")) && field_unsigned(words[4], FIELD_LENGTH_MAX, &length))
-        return (int64_t)length;
-    request_refuse(request, LOGIN_MISSING);
-    return -1;
+    if (command != COMMAND_SET || length == NO_VALUE)
+        request_refuse(request, LOGIN_MISSING);
+    return length;
 }
 
 void login_parse_value(struct request *request)

@@ -4,14 +4,26 @@
 
 #define BAD_TOKEN SLICE("CLIENT_ERROR bad token in command line format\r\n")
 
-/* Every command accepts every known flag, and is sent only those that mean something to it. */
-static const char known_flags[] = "bcfhklqstuvCDFIJLMNOPRT";
+#define BAD_FLAG "CLIENT_ERROR invalid or duplicate flag\r\n"
+#define TOO_MANY_FLAGS(command)                                              \
+    ((command) == COMMAND_MG ? "CLIENT_ERROR options flags are too long\r\n" \
+                             : "CLIENT_ERROR options flags too long\r\n")
+
+/* Every command accepts every known flag, and is sent only those that mean something to it. A server that
+ * is too old for one ignores it, or refuses it in one line and skips the value. */
+static const char known_flags[] = "bcfhklqstuvxCDEFIJLMNOPRT";
 static const char *const forwarded_flags[COMMAND_COUNT] = {
-    [COMMAND_MG] = "cfhklstuvNORT",
-    [COMMAND_MS] = "ckCFIMOT",
-    [COMMAND_MD] = "kCIOT",
-    [COMMAND_MA] = "cktvCDJMNOT",
+    [COMMAND_MG] = "cfhklstuvCENORT",
+    [COMMAND_MS] = "cksCEFIMNOT",
+    [COMMAND_MD] = "kxCEFIOT",
+    [COMMAND_MA] = "cktvCDEJMNOT",
 };
+
+/* These two have one error line for whatever is wrong with a flag. */
+static bool is_terse(const struct request *request)
+{
+    return request->form.command == COMMAND_MD || request->form.command == COMMAND_MA;
+}
 
 const struct meta_flag *meta_find(const struct request *request, char letter)
 {
@@ -44,27 +56,29 @@ static struct slice parse_token(struct request *request, struct meta_flag *flag,
     case 'N':
     case 'R':
     case 'T':
-        if (!field_expiry(token, &expiry))
+        if (!field_signed(token, &expiry))
             return BAD_TOKEN;
-        flag->negative = expiry < 0;
-        flag->number = expiry < 0 ? 1 : (uint64_t)expiry;
+        meta_set_expiry(flag, expiry);
         return SLICE("");
     case 'F':
-        return field_unsigned(token, UINT32_MAX, &flag->number) ? SLICE("") : BAD_FORMAT;
+        if (!field_unsigned(token, &flag->number))
+            return BAD_FORMAT;
+        flag->number &= UINT32_MAX;
+        return SLICE("");
     case 'C':
-        return field_unsigned(token, UINT64_MAX, &flag->number) ? SLICE("") : BAD_TOKEN;
+    case 'E':
+        return field_unsigned(token, &flag->number) ? SLICE("") : BAD_TOKEN;
     case 'J':
-        return field_unsigned(token, UINT64_MAX, &flag->number)
-                   ? SLICE("")
-                   : SLICE("CLIENT_ERROR invalid numeric initial value\r\n");
+        return field_unsigned(token, &flag->number) ? SLICE("")
+                                                    : SLICE("CLIENT_ERROR invalid numeric initial value\r\n");
     case 'D':
-        return field_unsigned(token, UINT64_MAX, &flag->number)
-                   ? SLICE("")
-                   : SLICE("CLIENT_ERROR invalid numeric delta value\r\n");
+        return field_unsigned(token, &flag->number) ? SLICE("")
+                                                    : SLICE("CLIENT_ERROR invalid numeric delta value\r\n");
     case 'M':
         if (token.length != 1)
-            return SLICE("CLIENT_ERROR incorrect length for M token\r\n");
-        flag->number = (uint8_t)token.data[0];
+            request_note_laxity(request, is_terse(request) ? BAD_FLAG
+                                                           : "CLIENT_ERROR incorrect length for M token\r\n");
+        flag->number = token.length > 0 ? (uint8_t)token.data[0] : ' ';
         return SLICE("");
     default:
         return SLICE("");
@@ -108,8 +122,8 @@ static struct slice check_flags(struct request *request, const struct slice *wor
 {
     enum command command = request->form.command;
     struct slice opaque = SLICE(""), error = parse_flags(request, words, count, &opaque);
-    if (error.length > 0 && (command == COMMAND_MD || command == COMMAND_MA))
-        return SLICE("CLIENT_ERROR invalid or duplicate flag\r\n");
+    if (error.length > 0 && is_terse(request))
+        return SLICE(BAD_FLAG);
     if (error.length > 0)
         return error;
     const struct meta_flag *mode = meta_find(request, 'M');
@@ -120,13 +134,12 @@ static struct slice check_flags(struct request *request, const struct slice *wor
     if (opaque.length > META_OPAQUE_MAX)
         return SLICE("CLIENT_ERROR opaque token too long\r\n");
     slice_write(request->form.opaque, opaque);
-    request->form.opaque_length = (uint8_t)opaque.length;
+    request->form.opaque_length = opaque.length & 0x3f;
     request->form.writes |= meta_find(request, 'T') || meta_find(request, 'N');
     return SLICE("");
 }
 
-static struct slice check_arguments(struct request *request, const struct slice *words, size_t count,
-                                    int64_t *value_length)
+static struct slice check_arguments(struct request *request, const struct slice *words, size_t count)
 {
     enum command command = request->form.command;
     if (count == 0 || words[0].length > KEY_MAX)
@@ -138,27 +151,19 @@ static struct slice check_arguments(struct request *request, const struct slice 
         return key_breaks_lines(request->key)
                    ? SLICE("CLIENT_ERROR me cannot show a key with a line feed\r\n")
                    : SLICE("");
-    if (count > META_FLAGS_MAX)
-        return command == COMMAND_MG ? SLICE("CLIENT_ERROR options flags are too long\r\n")
-                                     : SLICE("CLIENT_ERROR options flags too long\r\n");
-    if (command != COMMAND_MS)
-        return check_flags(request, words + 1, count - 1);
-    uint64_t length;
-    if (count < 2 || !field_unsigned(words[1], FIELD_LENGTH_MAX, &length))
-        return BAD_FORMAT;
-    *value_length = (int64_t)length;
-    return check_flags(request, words + 2, count - 2);
+    if (count > META_WORDS_MAX)
+        return slice_of(TOO_MANY_FLAGS(command));
+    if (count == META_WORDS_MAX)
+        request_note_laxity(request, TOO_MANY_FLAGS(command));
+    size_t first = command == COMMAND_MS ? 2 : 1;
+    return count < first ? BAD_FORMAT : check_flags(request, words + first, count - first);
 }
 
-int64_t meta_parse(struct request *request, const struct slice *words, size_t count)
+struct slice meta_parse(struct request *request, const struct slice *words, size_t count)
 {
-    int64_t value_length = -1;
-    struct slice error = check_arguments(request, words, count, &value_length);
-    if (error.length > 0) {
-        request->form.quiet = false;
-        request_refuse(request, error);
-    }
-    return value_length;
+    struct slice error = check_arguments(request, words, count);
+    request->form.quiet &= error.length == 0;
+    return error;
 }
 
 static char *write_key(char *out, const struct request_form *form, struct slice key)
@@ -193,6 +198,8 @@ char *meta_write_arguments(char *out, const struct request *request)
         out = number_write(slice_write(out, SLICE(" ")), request->value.length);
     if (request->form.base64)
         out = slice_write(out, SLICE(" b"));
+    if (request->form.base64 && request->form.command == COMMAND_ME)
+        out = slice_write(out, SLICE(" b")); /* 1.6.45 heeds the flag only if another word follows it */
     for (const struct meta_flag *flag = request->meta; flag < request->meta + request->meta_count; flag++)
         if (flag->letter != 'k' || !meta_withholds_key(&request->form, request->key))
             out = flag->letter == 'O' ? write_opaque(out, &request->form) : write_flag(out, flag);

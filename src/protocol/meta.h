@@ -1,14 +1,26 @@
-/* The arguments of the meta commands. Checks and error lines are those of memcached 1.6.18. */
+/* The arguments of the meta commands. Error lines are those of memcached 1.6.18. */
 #pragma once
 
 #include "protocol/request.h"
 
-/* Fills in a request that has only its command, or refuses it. Returns the length of the value that
- * follows the line, which follows even a refused `ms` once its length is known, or -1 if none does. */
-int64_t meta_parse(struct request *request, const struct slice *words, size_t count);
+/* Fills in a request that has only its command. Returns an error line, or an empty slice. The length of
+ * an `ms` is left to the caller. */
+struct slice meta_parse(struct request *request, const struct slice *words, size_t count);
 
 const struct meta_flag *meta_find(const struct request *request, char letter);
 void meta_add(struct request *request, char letter, uint64_t number);
+
+/* The time in an N, R or T flag. */
+static inline int32_t meta_expiry(const struct meta_flag *flag)
+{
+    return flag->negative ? -1 : (int32_t)flag->number;
+}
+
+static inline void meta_set_expiry(struct meta_flag *flag, int32_t expiry)
+{
+    flag->negative = expiry < 0;
+    flag->number = expiry < 0 ? 1 : (uint64_t)expiry;
+}
 
 /* Whether the server is not sent the `k` flag, so that the answer has to add the key. */
 static inline bool meta_withholds_key(const struct request_form *form, struct slice key)
@@ -17,5 +29,5 @@ static inline bool meta_withholds_key(const struct request_form *form, struct sl
 }
 
 char *meta_write_arguments(char *out, const struct request *request);
-/* Writes the flags that a server would send back with a miss. */
+/* Writes the flags that a server would send back with a miss, or with the outcome of a store. */
 char *meta_write_echo(char *out, const struct request_form *form, struct slice key);

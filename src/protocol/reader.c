@@ -1,28 +1,54 @@
 #include "protocol/reader.h"
 
+#include "protocol/classic.h"
+#include "protocol/field.h"
 #include "protocol/line.h"
 #include "protocol/login.h"
 #include "protocol/packet.h"
 #include "protocol/reply.h"
 
-static void skip_refused_input(struct reader *reader, struct slice *input)
+static void refuse_long_line(struct request *request, bool quiet)
 {
-    size_t count = MIN(reader->to_skip, input->length);
-    reader->to_skip -= (uint32_t)count;
-    if (reader->skips_line) {
-        const char *newline = memchr(input->data, '\n', input->length);
-        count = newline ? (size_t)(newline + 1 - input->data) : input->length;
-        reader->skips_line = !newline;
-    }
-    *input = slice_skip(*input, count);
+    request_begin(request, COMMAND_INVALID, SLICE(""));
+    request_refuse(request, SLICE("CLIENT_ERROR line too long\r\n"));
+    request->form.quiet = quiet;
 }
 
-/* memcached removes the old value when a `set` or `ms` is too large, so that it is not read as new. */
+/* Returns true if it has made a request of the refusal that was owed. */
+static bool skip_refused_input(struct reader *reader, struct slice *input, struct request *request)
+{
+    if (reader->skips_line && skim_line(&reader->skim, input)) {
+        reader->skips_line = false;
+        reader->to_skip = reader->skim.value_length == NO_VALUE ? 0 : (uint32_t)reader->skim.value_length + 2;
+        if (reader->owes_refusal) {
+            refuse_long_line(request, reader->skim.quiet);
+            return true;
+        }
+    }
+    size_t count = MIN(reader->to_skip, input->length);
+    reader->to_skip -= (uint32_t)count;
+    *input = slice_skip(*input, count);
+    return false;
+}
+
+/* The refusal comes at once, unless the line may yet end in noreply. */
+static bool begin_long_line(struct reader *reader, struct slice *input, size_t limit, struct request *request)
+{
+    struct slice front = {input->data, limit};
+    reader->owes_refusal = !reader->locked && command_takes_noreply(command_named(slice_take_word(&front)));
+    reader->skips_line = true;
+    skim_begin(&reader->skim);
+    if (reader->owes_refusal)
+        return skip_refused_input(reader, input, request);
+    refuse_long_line(request, false);
+    skip_refused_input(reader, input, request);
+    return true;
+}
+
 static void refuse_large_value(struct request *request)
 {
-    enum command command = request->form.command;
-    bool quiet = request->form.quiet && command != COMMAND_MS;
-    if (command == COMMAND_SET || command == COMMAND_MS) {
+    bool quiet = request->form.quiet && request->form.command != COMMAND_MS;
+    if (classic_is_set(request)) {
         request_begin_delete(request, request->key);
         request->form.too_large = true;
     } else {
@@ -95,8 +121,8 @@ static bool speaks_binary(struct reader *reader, struct slice input)
 static bool next_command(struct reader *reader, struct slice *input, struct reader_limits limits,
                          struct request *request)
 {
-    if (!reader_is_idle(reader))
-        skip_refused_input(reader, input);
+    if (!reader_is_idle(reader) && skip_refused_input(reader, input, request))
+        return true;
     if (input->length == 0 || input->length < reader->needed)
         return false;
     if (reader->wire != WIRE_TEXT && speaks_binary(reader, *input))
@@ -109,13 +135,8 @@ static bool next_command(struct reader *reader, struct slice *input, struct read
     reader->searched = reader->needed = 0;
     if (line.length > 0 && slice_end(line)[-1] == '\r')
         line.length--;
-    if (line.length > limits.line_length) {
-        request_begin(request, COMMAND_INVALID, SLICE(""));
-        request_refuse(request, SLICE("CLIENT_ERROR line too long\r\n"));
-        *input = slice_skip(*input, line.length);
-        reader->skips_line = true;
-        return true;
-    }
+    if (line.length > limits.line_length)
+        return begin_long_line(reader, input, limits.line_length, request);
     if (!newline) {
         reader->searched = (uint32_t)input->length;
         return false;

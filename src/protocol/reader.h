@@ -3,6 +3,7 @@
 #pragma once
 
 #include "protocol/request.h"
+#include "protocol/skim.h"
 
 struct reader_limits {
     uint64_t line_length, value_size;
@@ -16,9 +17,11 @@ struct reader {
     uint32_t keys;     /* this much of the input is the further keys of a retrieval */
     int32_t expiry;    /* of that retrieval */
     enum command command;
-    bool skips_line; /* the rest of a line that is too long */
+    bool skips_line;   /* the rest of a line that is too long */
+    bool owes_refusal; /* of that line */
     enum __attribute__((packed)) { WIRE_UNKNOWN, WIRE_TEXT, WIRE_BINARY } wire; /* the first byte decides */
     bool locked; /* its owner sets this until the client has logged in */
+    struct skim skim;
 };
 
 /* Takes the next request off the front of `input`, or returns false if that holds no whole one.

@@ -20,23 +20,44 @@ void request_begin_delete(struct request *request, struct slice key)
     request->form.base64 = !text;
 }
 
-/* An expiry of 0 is never, one above 30 days is a Unix time, and a negative one is already past. */
-static bool outlives(int64_t expiry, uint32_t max_ttl, time_t now)
+void request_vet(struct request *request, struct request_terms terms)
 {
-    return expiry == 0 || (expiry > EXPIRY_RELATIVE_MAX ? expiry - now : expiry) > max_ttl;
+    bool lax = terms.oldest_version >= MEMCACHED_VERSION(1, 6, 40) && terms.oldest_version != UINT32_MAX;
+    struct slice error;
+    if (request->strict_error && !lax) {
+        error = slice_of(request->strict_error);
+        request->form.quiet &= slice_equals(error, SLICE(REQUEST_DELETE_USAGE)); /* noreply hides no other */
+    } else if ((terms.protects || terms.tags) && request->form.command != COMMAND_INVALID &&
+               meta_find(request, 'E')) {
+        /* Stale protection tells an item's age by its token, and a tag would change the token. */
+        error = terms.protects
+                    ? SLICE("CLIENT_ERROR the E flag needs a pool with stale_protection off\r\n")
+                    : SLICE("CLIENT_ERROR the E flag needs a pool without replicas or warm_up\r\n");
+        request->form.quiet = false;
+    } else {
+        return;
+    }
+    request_refuse(request, error);
+}
+
+/* An expiry of 0 is never, one above 30 days is a Unix time, and a negative one is already past. */
+static int32_t capped(int32_t expiry, uint32_t max_ttl, time_t now)
+{
+    int64_t left = expiry > EXPIRY_RELATIVE_MAX ? expiry - now : expiry;
+    if (expiry == 0 || left > max_ttl)
+        return (int32_t)max_ttl;
+    return left > 0 ? (int32_t)left : -1;
 }
 
 void request_cap_ttl(struct request *request, uint32_t max_ttl, time_t now)
 {
-    if (outlives(request->expiry, max_ttl, now))
-        request->expiry = (int32_t)max_ttl;
-    if (request->form.command == COMMAND_MS && !meta_find(request, 'T'))
+    request->expiry = capped(request->expiry, max_ttl, now);
+    bool makes_item = request->form.command == COMMAND_MS || meta_find(request, 'x');
+    if (makes_item && !meta_find(request, 'T'))
         meta_add(request, 'T', 0);
-    for (struct meta_flag *flag = request->meta; flag < request->meta + request->meta_count; flag++) {
-        bool is_expiry = flag->letter == 'T' || flag->letter == 'N';
-        if (is_expiry && !flag->negative && outlives((int64_t)flag->number, max_ttl, now))
-            flag->number = max_ttl;
-    }
+    for (struct meta_flag *flag = request->meta; flag < request->meta + request->meta_count; flag++)
+        if (flag->letter == 'T' || flag->letter == 'N')
+            meta_set_expiry(flag, capped(meta_expiry(flag), max_ttl, now));
 }
 
 static char *write_word(char *out, struct slice word)

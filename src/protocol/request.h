@@ -11,7 +11,7 @@
 #include <time.h>
 
 enum {
-    META_FLAGS_MAX = 18, /* with the key: memcached refuses more words than this */
+    META_WORDS_MAX = 19, /* the key and the flags: no memcached takes more */
     META_OPAQUE_MAX = 32,
     REQUEST_LINE_MAX = 1024, /* no line that request_write() makes is longer */
     EXPIRY_RELATIVE_MAX = 30 * 24 * 60 * 60,
@@ -36,7 +36,9 @@ struct request_form {
     bool echoes_key : 1;
     bool key_before_opaque : 1;
     bool binary : 1;
-    uint8_t opaque_length;
+    bool was_meta : 1;   /* a classic store that stands for an `ms` */
+    bool owes_token : 1; /* and that had asked for the CAS token */
+    uint8_t opaque_length : 6;
     union {
         char opaque[META_OPAQUE_MAX]; /* with its leading O */
         struct packet_form packet;
@@ -54,10 +56,11 @@ struct request {
     struct slice key;   /* decoded, if it came as base64; for `stats`, the arguments */
     struct slice value; /* for COMMAND_INVALID, the error line to answer with */
     uint32_t flags;
-    int32_t expiry;  /* also the delay of flush_all */
-    uint64_t number; /* a CAS token or a delta */
+    int32_t expiry;           /* also the delay of flush_all */
+    uint64_t number;          /* a CAS token or a delta */
+    const char *strict_error; /* what servers before 1.6.40 say to a line that later ones accept, or NULL */
     uint8_t meta_count;
-    struct meta_flag meta[META_FLAGS_MAX + 1];
+    struct meta_flag meta[META_WORDS_MAX];
     char decoded_key[KEY_MAX];
 };
 
@@ -67,6 +70,7 @@ static inline void request_begin(struct request *request, enum command command, 
     request->key = key;
     request->value = SLICE("");
     request->expiry = 0;
+    request->strict_error = NULL;
     request->meta_count = 0;
 }
 
@@ -76,13 +80,37 @@ static inline void request_refuse(struct request *request, struct slice error_li
     request->value = error_line;
 }
 
+#define REQUEST_DELETE_USAGE "CLIENT_ERROR bad command line format.  Usage: delete <key> [noreply]\r\n"
+#define REQUEST_TOO_MANY_WORDS "ERROR\r\n"
+
+static inline void request_note_laxity(struct request *request, const char *strict_error)
+{
+    if (!request->strict_error)
+        request->strict_error = strict_error;
+}
+
+/* What decides whether a pool takes a request that is well formed. */
+struct request_terms {
+    uint32_t oldest_version; /* UINT32_MAX while unknown */
+    bool protects, tags;     /* it has stale protection; it tags CAS tokens */
+};
+
+static inline bool request_needs_vetting(const struct request *request)
+{
+    return request->strict_error || request->meta_count > 0;
+}
+
+/* Refuses the request if it does not meet the terms. */
+void request_vet(struct request *request, struct request_terms terms);
+
 /* A copy that owns its key and value, in one allocation. */
 struct request *request_copy(const struct request *request);
 
 /* Makes a request that deletes a key of any bytes. */
 void request_begin_delete(struct request *request, struct slice key);
 
-/* Sees to it that nothing the request stores or touches lives longer than `max_ttl` seconds. */
+/* Caps each expiry that the request sets at `max_ttl` seconds. A date becomes a number of seconds, so that
+ * the server's clock has no say. */
 void request_cap_ttl(struct request *request, uint32_t max_ttl, time_t now);
 
 /* Writes the command for a server, in at most REQUEST_LINE_MAX bytes more than the value's length.

@@ -1,6 +1,7 @@
 #include "protocol/response.h"
 
 #include "base/number.h"
+#include "protocol/classic.h"
 #include "protocol/login.h"
 #include "protocol/packet.h"
 
@@ -108,12 +109,20 @@ static struct response of_server(const struct request_form *form, const struct r
     case REPLY_HD:
     case REPLY_VA:
         return of_item(form, reply, room);
+    case REPLY_STORED: {
+        struct response response = success(SLICE(""));
+        response.cas = CLASSIC_TOKEN;
+        return response;
+    }
+    case REPLY_NOT_FOUND:
     case REPLY_EN:
     case REPLY_NF:
     case REPLY_MISS:
         return failure(STATUS_NOT_FOUND);
+    case REPLY_EXISTS:
     case REPLY_EX:
         return failure(STATUS_EXISTS);
+    case REPLY_NOT_STORED:
     case REPLY_NS:
         return failure(operation == OPERATION_ADD       ? STATUS_EXISTS
                        : operation == OPERATION_REPLACE ? STATUS_NOT_FOUND

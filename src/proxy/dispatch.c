@@ -3,6 +3,7 @@
 #include "fleet/fan.h"
 #include "fleet/route.h"
 #include "protocol/cas.h"
+#include "protocol/classic.h"
 #include "protocol/item.h"
 #include "proxy/local.h"
 #include "proxy/mirror.h"
@@ -42,7 +43,7 @@ void dispatch_forward(struct slot *slot, struct request *request)
         counter_add(&worker_counters(worker, client->pool)->stand_in_requests, 1);
         retry_note_detour(slot);
     }
-    if (slot->form.writes && pool_copies(client->pool) && slot->reroutes == 0)
+    if (pool_copies(client->pool) && slot->reroutes == 0)
         cas_untag_request(request, route.server->cas_tag);
     link_send(link, slot, request);
 }
@@ -57,6 +58,8 @@ void dispatch_now(struct client *client, struct request *request)
     }
     if (pool->settings->max_ttl > 0 && request->form.writes)
         request_cap_ttl(request, pool->settings->max_ttl, time(NULL));
+    if (command == COMMAND_MS)
+        classic_translate(request);
     struct slot *slot = queue_add(client, &request->form, request->key, request->value.length);
     bool fans_out = request->form.writes && fan_is_needed(pool, request->key);
     /* A server that is too old would answer ERROR, and then run the value as commands. */
@@ -65,8 +68,10 @@ void dispatch_now(struct client *client, struct request *request)
     } else if (fans_out) {
         mirror_start(slot, request);
     } else {
-        if (commands[command].syntax == SYNTAX_META && pool->layout->replicas > 1)
+        if (commands[command].syntax == SYNTAX_META && pool->layout->replicas > 1) {
             slot->kept = request_copy(request);
+            cas_void_request(slot->kept);
+        }
         dispatch_forward(slot, request);
     }
 }
@@ -80,6 +85,9 @@ void dispatch_request(struct client *client, struct request *request)
 {
     struct pool *pool = client->pool;
     struct pool_counters *counters = worker_counters(client->worker, pool);
+    if (request_needs_vetting(request))
+        request_vet(request, (struct request_terms){pool->oldest_version, pool->settings->stale_protection,
+                                                    pool_copies(pool)});
     enum command command = request->form.command;
     counter_add(&counters->requests[command], 1);
     if (command_retrieves(command) && !request->form.last_key)

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "protocol/answer.h"
+#include "protocol/classic.h"
 #include "protocol/login.h"
 #include "protocol/packet.h"
 
@@ -12,7 +13,8 @@ static const struct reader_limits limits = {600, 100};
 
 /* One of each kind that a server or the proxy may give. */
 static const char *const server_replies[] = {
-    "VA 2 f7 c9\r\n12\r\n", "HD c1\r\n", "EN\r\n", "NS\r\n", "DELETED\r\n", "SERVER_ERROR why\r\n",
+    "VA 2 f7 c9\r\n12\r\n", "HD c1\r\n",  "EN\r\n",     "NS\r\n",
+    "DELETED\r\n",          "STORED\r\n", "EXISTS\r\n", "SERVER_ERROR why\r\n",
 };
 
 static void record_answer(struct buffer *transcript, const struct request *request, const struct reply *reply)
@@ -43,7 +45,7 @@ static void record_command(struct buffer *transcript, const struct request *requ
         reader_next(&(struct reader){0}, &rest, (struct reader_limits){UINT64_MAX, UINT64_MAX}, &again));
     INVARIANT(rest.length == 0 && again.form.command == request->form.command && !again.form.quiet);
     INVARIANT(slice_equals(again.key, request->key) && slice_equals(again.value, request->value));
-    INVARIANT(again.form.writes == request->form.writes);
+    INVARIANT(!again.strict_error && again.form.writes == request->form.writes);
     if (key_breaks_lines(again.key))
         INVARIANT(again.form.command != COMMAND_ME &&
                   (again.form.command != COMMAND_MG || !again.form.echoes_key));
@@ -68,6 +70,10 @@ static void record(struct buffer *transcript, struct request *request)
     record_command(transcript, request);
     if (request->form.writes) {
         request_cap_ttl(request, 60, 0);
+        record_command(transcript, request);
+    }
+    if (request->form.command == COMMAND_MS) {
+        classic_translate(request);
         record_command(transcript, request);
     }
     reply = reply_made(REPLY_MISS, SLICE(""));

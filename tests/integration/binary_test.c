@@ -160,6 +160,50 @@ START_TEST(a_large_set_is_refused_and_the_old_value_removed)
 }
 END_TEST
 
+/* The value is past the proxy's limit, past the servers' usual one, and past the least that they take. */
+START_TEST(a_refused_conditional_store_leaves_the_item)
+{
+    const char *const settings[] = {"max_value_size: 1MiB", "replicas: 1", "replicas: 2"};
+    struct cluster cluster =
+        cluster_start_with(text(LONG_TIMEOUTS "%s", settings[_i]), "", _i == 2 ? "-I 512k" : "");
+    struct wire *binary = wire_open(cluster.address);
+    struct slice key = SLICE("k"), large = slice_of(text_repeat("x", _i == 2 ? 512 << 10 : 2 << 20));
+    const struct message stores[] = {
+        MESSAGE(OP_ADD, .key = key, .extras = PLAIN_ITEM, .value = large),
+        MESSAGE(OP_REPLACEQ, .key = key, .extras = PLAIN_ITEM, .value = large),
+        MESSAGE(OP_REPLACE, .key = key, .extras = PLAIN_ITEM, .value = large, .cas = 1),
+        MESSAGE(OP_APPEND, .key = key, .value = large),
+        MESSAGE(OP_PREPEND, .key = key, .value = large),
+    };
+    wire_set(cluster.client, "k", "old");
+    for (size_t i = 0; i < COUNT_OF(stores); i++) {
+        ck_assert_uint_eq(message_ask(binary, stores[i]).status, 3);
+        ck_assert_pstr_eq(wire_get(cluster.client, "k"), "old");
+    }
+    for (const char *mode = "ERAP"; *mode; mode++) {
+        wire_ask(cluster.client, text("ms k %zu M%c c q\r\n%s\r\n", large.length, *mode, large.data),
+                 "SERVER_ERROR object too large for cache\r\n");
+        ck_assert_pstr_eq(wire_get(cluster.client, "k"), "old");
+    }
+}
+END_TEST
+
+START_TEST(the_token_of_a_large_add_overwrites_nothing)
+{
+    struct wire *client = cluster_start(LONG_TIMEOUTS, "").client;
+    struct slice key = SLICE("k"), large = slice_of(text_repeat("x", 600000));
+    struct message added =
+        message_ask(client, MESSAGE(OP_ADD, .key = key, .extras = PLAIN_ITEM, .value = large));
+    ck_assert_uint_eq(added.status, 0);
+    expect_status(client, 2, OP_ADD, .key = key, .extras = PLAIN_ITEM, .value = large);
+    expect_status(client, 1, OP_REPLACE, .key = SLICE("none"), .extras = PLAIN_ITEM, .value = large);
+    expect_status(client, 2, OP_SET, .key = key, .extras = PLAIN_ITEM, .cas = added.cas);
+    struct message item = message_ask(client, MESSAGE(OP_GET, .key = key));
+    expect_bytes(item.value, large);
+    expect_status(client, 0, OP_REPLACE, .key = key, .extras = PLAIN_ITEM, .value = large, .cas = item.cas);
+}
+END_TEST
+
 START_TEST(max_ttl_caps_binary_writes)
 {
     struct cluster cluster = cluster_start(LONG_TIMEOUTS "max_ttl: 99", "");
@@ -232,6 +276,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_item_reads_the_same_in_every_protocol);
     tcase_add_test(tcase, a_key_that_no_meta_command_can_carry_is_refused);
     tcase_add_loop_test(tcase, a_large_set_is_refused_and_the_old_value_removed, 0, 2);
+    tcase_add_loop_test(tcase, a_refused_conditional_store_leaves_the_item, 0, 3);
+    tcase_add_test(tcase, the_token_of_a_large_add_overwrites_nothing);
     tcase_add_test(tcase, max_ttl_caps_binary_writes);
     tcase_add_test(tcase, a_dead_server_costs_a_multiget_only_its_own_keys);
     tcase_add_test(tcase, stat_flush_and_quit_cover_the_pool);

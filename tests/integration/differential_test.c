@@ -3,6 +3,8 @@
  * Every time in the stream is 0, negative or at least 1000 s, so no reply depends on the clock.
  * memcached changes a counter in place or copies it, depending on who else holds the item. That shows in
  * padding and in marks that mg reports, so no counter loses a digit, and mg reads no counter.
+ * Lines are damaged only if the server is 1.6.18, whose refusals the proxy follows. 1.6.45 also refuses
+ * lines under four bytes, takes `delete noreply` for a quiet command, and lets a busy item survive a flush.
  * SEEDS=500 runs a longer search. */
 #include "support/harness.h"
 
@@ -30,6 +32,8 @@ struct command {
     unsigned length_at; /* which word is the value's length; 0 if there is no value */
     const char *value;
 };
+
+static bool same_wording; /* the server refuses bad lines as the proxy does */
 
 static unsigned below(unsigned bound)
 {
@@ -60,7 +64,7 @@ static const char *counter_key(void)
 static const char *other_key(void)
 {
     if (below(12) == 0)
-        return PICK("noreply", "q", "0", "\x01\xc3\xa9", text_repeat("k", 150));
+        return PICK(same_wording ? "noreply" : "q", "q", "0", "\x01\xc3\xa9", text_repeat("k", 150));
     return text("%c-key", 'a' + below(KEYS));
 }
 
@@ -97,7 +101,7 @@ static void make_storage(struct command *command, bool plain)
 {
     add(command, PICK("set", "set", "set", "add", "replace", "append", "prepend", "cas"));
     add(command, any_key());
-    add(command, PICK("0", "1000", "65536"));
+    add(command, PICK("0", "1000", "65536", "4294967297"));
     add(command, any_time());
     add_value(command, plain);
     if (command->words[0][0] == 'c')
@@ -143,7 +147,7 @@ static void make_meta(struct command *command, bool plain)
     if (name[1] == 'g')
         add_meta_flags(command, text("v f s c u %s", PICK("T1000", "N1000", "R30")));
     else if (name[1] == 's')
-        add_meta_flags(command, text("F9 c T%s M%s", any_time(), PICK("S", "E", "A", "P", "R")));
+        add_meta_flags(command, text("F9 c s N1000 T%s M%s", any_time(), PICK("S", "E", "A", "P", "R")));
     else if (name[1] == 'd')
         add_meta_flags(command, PICK("I", "C2000000000", "I T1000"));
     else
@@ -173,9 +177,10 @@ static void damage(struct command *command)
 /* Whether damage has left a length that would swallow the commands that follow. */
 static bool swallows(const struct command *command)
 {
-    if (command->length_at == 0 || command->length_at >= command->count)
-        return false;
-    return strtol(command->words[command->length_at], NULL, 10) > SHORT_VALUE;
+    for (unsigned i = command->length_at; i > 0 && i < command->count; i++)
+        if (strtol(command->words[i], NULL, 10) > SHORT_VALUE)
+            return true;
+    return false;
 }
 
 /* 1.6.18 answers a quiet ma that creates its item. Later versions hide that success, as the proxy does. */
@@ -192,7 +197,7 @@ static bool creates_quietly(const struct command *command)
 static void write_command(struct buffer *out)
 {
     struct command command = {0};
-    bool damaged = below(6) == 0;
+    bool damaged = below(6) == 0 && same_wording;
     unsigned kind = below(100);
     if (kind < 25)
         make_retrieval(&command);
@@ -202,6 +207,8 @@ static void write_command(struct buffer *out)
         make_update(&command);
     else if (kind < 97)
         make_meta(&command, damaged);
+    else if (!same_wording)
+        add(&command, PICK("mn", "bogus", "verbosity 0"));
     else
         add(&command, PICK("mn", "mn", "bogus", "", "verbosity 0", "flush_all", "flush_all noreply"));
     if (damaged && command.count > 1)
@@ -211,7 +218,8 @@ static void write_command(struct buffer *out)
 
     for (unsigned i = 0; i < command.count; i++)
         buffer_format(out, "%s%s", i == 0 ? "" : below(30) ? " " : "   ", command.words[i]);
-    buffer_format(out, "%s", below(10) ? "\r\n" : PICK("\n", " \r\n"));
+    bool too_short = !same_wording && command.count == 1;
+    buffer_format(out, "%s", below(10) || too_short ? "\r\n" : PICK("\n", " \r\n"));
     if (command.value)
         buffer_format(out, "%s%s\r\n", command.value, damaged && below(4) == 0 ? "extra" : "");
     if (command.value && damaged)
@@ -225,11 +233,15 @@ static bool is_cas(struct slice line, unsigned index, struct slice word)
     return word.length > 1 && word.data[0] == 'c' && isdigit(word.data[1]);
 }
 
-static const char *without_cas(const char *replies)
+/* memcached answers ERROR to the value of a refused store, which the proxy skips. The padding after a damaged
+ * store gets an ERROR from both, so a run of them counts as one. */
+static const char *comparable(const char *replies)
 {
     char *result = scratch_zeroed(strlen(replies) + 1), *out = result;
     for (const char *end; (end = strstr(replies, "\r\n")); replies = end + 2) {
         struct slice line = slice_between(replies, end), rest = line;
+        if (slice_starts_with(slice_of(replies), SLICE("ERROR\r\nERROR\r\n")))
+            continue;
         for (unsigned index = 0; rest.length > 0; index++) {
             const char *start = rest.data;
             struct slice word = slice_take_word(&rest);
@@ -262,10 +274,53 @@ static void log_lines(const char *name, const char *lines)
     scratch_write(name, shown);
 }
 
+static const char *replies_to(struct wire *wire, const char *lines)
+{
+    wire_send(wire, "%smn\r\n", lines);
+    return wire_until(wire, "MN\r\n");
+}
+
+/* A server that knows them obeys, and an older one ignores or refuses them. */
+START_TEST(newer_flags_and_lines_get_the_answers_of_the_server)
+{
+    static const char *const requests[] = {
+        "ms a 1 MA N1000 s\r\nx\r\nms a 2 MP N1000 s\r\nyz\r\nmg a v\r\n",
+        "ms b 1\r\nx\r\nmd b x F7\r\nmg b s f\r\n",
+        "ms c 4 E77\r\nquit\r\nmg c c v C77\r\nmg c v C78\r\n",
+        "ma d N0 E5\r\nmg d c\r\nmd d I E6\r\nmg d c\r\nmg e N1000 E7 c\r\n",
+        "ms f 1\r\nx\r\ndelete f 5\r\ntouch f 0 two more\r\nms f 1 MSet\r\ny\r\nget f\r\n",
+    };
+    struct wire *plain = wire_open(cache_start("")->address);
+    struct cluster cluster =
+        cluster_start(LONG_TIMEOUTS "stale_protection: false, server_failure_limit: 1", "");
+    const char *lax = "delete none 5\r\n", *verdict = replies_to(plain, lax);
+    WAIT_UNTIL(strcmp(replies_to(cluster.client, lax), verdict) == 0); /* for the first probe */
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        ck_assert_str_eq(replies_to(cluster.client, requests[i]), replies_to(plain, requests[i]));
+    ck_assert_uint_eq(mcring_log_count(cluster.mcring, "is down"), 0);
+}
+END_TEST
+
+START_TEST(a_conditional_read_takes_a_tagged_token)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS "stale_protection: false, replicas: 2", "");
+    bool obeys = cache_is_at_least(1, 6, 40);
+    wire_set(cluster.client, "k", "v");
+    wire_send(cluster.client, "mg k c\r\n");
+    const char *token = wire_line(cluster.client) + strlen("HD c");
+    wire_ask(cluster.client, text("mg k v C%s\r\n", token), obeys ? "HD\r\n" : "VA 1\r\nv\r\n");
+    wire_ask(cluster.client, text("mg k v T0 C%s\r\n", token), obeys ? "HD\r\n" : "VA 1\r\nv\r\n");
+    wire_ask(cluster.client, "mg k v C1\r\n", "VA 1\r\nv\r\n");
+    wire_ask(cluster.client, "ms k 1 E7\r\nv\r\n",
+             "CLIENT_ERROR the E flag needs a pool without replicas or warm_up\r\n");
+}
+END_TEST
+
 START_TEST(replies_match_memcached)
 {
     struct wire *plain = wire_open(cache_start("")->address);
     struct cluster cluster = cluster_start(LONG_TIMEOUTS "server_failure_limit: 1", "");
+    same_wording = cache_is_at_least(1, 6, 18) && !cache_is_at_least(1, 6, 19);
     srand48(_i);
     for (unsigned batch = 0; batch < BATCHES; batch++) {
         struct buffer stream = {0};
@@ -275,8 +330,8 @@ START_TEST(replies_match_memcached)
         wire_send_bytes(plain, buffer_bytes(&stream));
         send_in_pieces(cluster.client, buffer_bytes(&stream));
 
-        const char *expected = without_cas(wire_until(plain, LAST_REPLY));
-        const char *actual = without_cas(wire_until(cluster.client, LAST_REPLY));
+        const char *expected = comparable(wire_until(plain, LAST_REPLY));
+        const char *actual = comparable(wire_until(cluster.client, LAST_REPLY));
         if (strcmp(expected, actual) != 0) {
             log_lines("sent.log", text_of(buffer_bytes(&stream)));
             log_lines("from-memcached.log", expected);
@@ -301,5 +356,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("differential");
     tcase_add_loop_test(harness_case(suite, "random streams"), replies_match_memcached, 0,
                         seeds ? atoi(seeds) : DEFAULT_SEEDS);
+    TCase *newer = harness_case(suite, "newer servers");
+    tcase_add_test(newer, newer_flags_and_lines_get_the_answers_of_the_server);
+    tcase_add_test(newer, a_conditional_read_takes_a_tagged_token);
     return suite;
 }

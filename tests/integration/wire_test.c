@@ -126,11 +126,11 @@ END_TEST
 
 START_TEST(proxy)
 {
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS "server_failure_limit: 1", "");
-    play_script(scripts.gl_pathv[_i], cluster.address, false);
-    wire_ask(cluster.client, "flush_all\r\n", "OK\r\n");
-    play_script(scripts.gl_pathv[_i], cluster.address, true);
-    ck_assert_uint_eq(mcring_log_count(cluster.mcring, "is down"), 0);
+    for (int drip = 0; drip < 2; drip++) {
+        struct cluster cluster = cluster_start(LONG_TIMEOUTS "server_failure_limit: 1", "");
+        play_script(scripts.gl_pathv[_i], cluster.address, drip);
+        ck_assert_uint_eq(mcring_log_count(cluster.mcring, "is down"), 0);
+    }
 }
 END_TEST
 

@@ -1,6 +1,8 @@
 #include "suite.h"
 
 #include "protocol/answer.h"
+#include "protocol/classic.h"
+#include "protocol/item.h"
 #include "protocol/login.h"
 #include "protocol/reader.h"
 
@@ -44,6 +46,14 @@ static const struct {
     {BYTES("gat +5 k\r\n"), "gat 5 k\r\n", true},
     {BYTES("set k 007 -9 1 noreply\r\nv\r\n"), "set k 7 -1 1\r\nv\r\n", true},
     {BYTES("cas k 0 0 0 18446744073709551615\r\n\r\n"), "cas k 0 0 0 18446744073709551615\r\n\r\n", true},
+    {BYTES("set k 4294967298 4294967295 4294967297\r\nv\r\n"), "set k 2 -1 1\r\nv\r\n", true},
+    {BYTES("touch k 2500000000\r\n"), "touch k -1\r\n", true},
+    {BYTES("gat -4294967291 k\r\n"), "gat 5 k\r\n", true},
+    {BYTES("incr k -18446744073709551615\r\n"), "incr k 1\r\n", true},
+    {BYTES("ms k 0 F4294967298 T4294967301\r\n\r\n"), "ms k 0 F2 T5\r\n\r\n", true},
+    {BYTES("ms k 0 MA N60 s E7\r\n\r\n"), "ms k 0 MA N60 s E7\r\n\r\n", true},
+    {BYTES("md k x F1 E7\r\n"), "md k x F1 E7\r\n", true},
+    {BYTES("mg k v C7\r\n"), "mg k v C7\r\n", false},
     {BYTES("delete k 0 noreply\r\n"), "delete k\r\n", true},
     {BYTES("delete noreply\r\n"), "delete noreply 0\r\n", true},
     {BYTES("set k 0 0 9\r\n"), "delete k\r\n", true},
@@ -230,15 +240,89 @@ START_TEST(keys_of_every_length_survive_base64)
 START_TEST(a_cap_shortens_only_what_would_outlive_it)
 {
     static const char *const cases[][2] = {
-        {"touch k 0\r\n", "touch k 60\r\n"},          {"touch k 59\r\n", "touch k 59\r\n"},
-        {"touch k -1\r\n", "touch k -1\r\n"},         {"touch k 1000000060\r\n", "touch k 1000000060\r\n"},
-        {"touch k 1000000061\r\n", "touch k 60\r\n"}, {"ms k 0\r\n\r\n", "ms k 0 T60\r\n\r\n"},
+        {"touch k 0\r\n", "touch k 60\r\n"},
+        {"touch k 59\r\n", "touch k 59\r\n"},
+        {"touch k -1\r\n", "touch k -1\r\n"},
+        {"touch k 1000000059\r\n", "touch k 59\r\n"},
+        {"touch k 1000000000\r\n", "touch k -1\r\n"},
+        {"mg k N1000000001 T999999999\r\n", "mg k N1 T-1\r\n"},
+        {"md k x\r\n", "md k x T60\r\n"},
+        {"touch k 1000000061\r\n", "touch k 60\r\n"},
+        {"ms k 0\r\n\r\n", "ms k 0 T60\r\n\r\n"},
         {"ma k N0 T-1\r\n", "ma k N60 T-1\r\n"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         read_one(slice_of(cases[i][0]));
         request_cap_ttl(&request, 60, 1000000000);
         expect_text(command_for_server(), slice_of(cases[i][1]));
+    }
+}
+
+START_TEST(a_refused_store_takes_its_value_with_it)
+{
+    static const char *const lines[][2] = {
+        {"set ", " 0 0 4\r\n"},
+        {"cas ", " 0 0 4 1 noreply\n"},
+        {"ms ", " 4\r\n"},
+        {"add k x", " 0 4 noreply\r\n"},
+    };
+    /* The filling makes a key that is too long, and then a line that is. */
+    static const int fillings[] = {KEY_MAX + 1, 2 * LOGIN_MAX};
+    for (size_t i = 0; i < 2 * COUNT_OF(lines); i++) {
+        bool locked = _i;
+        struct buffer bytes = {0};
+        buffer_format(&bytes, "%s%0*d%squit\r\n", lines[i / 2][0], fillings[i % 2], 0, lines[i / 2][1]);
+        struct slice input = buffer_bytes(&bytes);
+        struct reader reader = {.locked = locked};
+        ck_assert(reader_next(&reader, &input, LIMITS, &request));
+        ck_assert_int_eq(request.form.command, COMMAND_INVALID);
+        ck_assert(request.form.quiet == (!locked && strstr(lines[i / 2][1], "noreply")));
+        ck_assert(!reader_next(&reader, &input, LIMITS, &request));
+        ck_assert(input.length == 0 && reader_is_idle(&reader));
+        buffer_free(&bytes);
+    }
+}
+
+START_TEST(lines_that_only_newer_servers_take_need_such_servers)
+{
+    static const char *const cases[][2] = {
+        {"delete k 5\r\n", "delete k\r\n"},
+        {"incr k 1 a b\r\n", "incr k 1\r\n"},
+        {"set k 0 0 1 a b\r\nv\r\n", "set k 0 0 1\r\nv\r\n"},
+        {"ma k Mincr\r\n", NULL},
+        {"ma k MDecr\r\n", "ma k MD\r\n"},
+        {"mg k c f h k l q s t u v x D1 F1 I J1 L P R1\r\n", "mg k c f h k l s t u v R1\r\n"},
+    };
+    static const uint32_t versions[] = {MEMCACHED_VERSION(1, 6, 40), MEMCACHED_VERSION(1, 6, 39), UINT32_MAX};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        read_one(slice_of(cases[i][0]));
+        request_vet(&request, (struct request_terms){.oldest_version = versions[_i]});
+        if (_i == 0 && cases[i][1])
+            expect_text(command_for_server(), slice_of(cases[i][1]));
+        else
+            ck_assert_int_eq(request.form.command, COMMAND_INVALID);
+    }
+}
+
+START_TEST(conditional_stores_become_classic_where_nothing_is_lost)
+{
+    static const char *const cases[][2] = {
+        {"ms k 1 ME F3 T-5 k\r\nv\r\n", "add k 3 -1 1\r\nv\r\n"},
+        {"ms k 1 MR C7\r\nv\r\n", "cas k 0 0 1 7\r\nv\r\n"},
+        {"ms k 1 MP q\r\nv\r\n", "prepend k 0 0 1\r\nv\r\n"},
+        {"ms k 1 C7\r\nv\r\n", NULL},
+        {"ms k 1 ME c\r\nv\r\n", NULL},
+        {"ms k 1 MA N9\r\nv\r\n", NULL},
+        {"ms k 1 MA C7\r\nv\r\n", NULL},
+        {"ms k 1 MA s\r\nv\r\n", NULL},
+        {"ms k 1 MR C7 I\r\nv\r\n", NULL},
+        {"ms YSBi 1 b ME\r\nv\r\n", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        read_one(slice_of(cases[i][0]));
+        classic_translate(&request);
+        expect_text(command_for_server(), slice_of(cases[i][cases[i][1] != NULL]));
+        ck_assert(item_decides(&request));
     }
 }
 
@@ -269,6 +353,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, versions_compare_by_their_numbers);
     tcase_add_test(tests, keys_of_every_length_survive_base64);
     tcase_add_test(tests, a_cap_shortens_only_what_would_outlive_it);
+    tcase_add_loop_test(tests, a_refused_store_takes_its_value_with_it, 0, 2);
+    tcase_add_loop_test(tests, lines_that_only_newer_servers_take_need_such_servers, 0, 3);
+    tcase_add_test(tests, conditional_stores_become_classic_where_nothing_is_lost);
     tcase_add_test(tests, the_login_that_is_written_is_read_back);
     suite_add_tcase(suite, tests);
     return suite;
