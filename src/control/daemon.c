@@ -126,7 +126,8 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
     janitor_start(&daemon->janitor, daemon->crew.workers[0], spool_directory(options));
     pthread_sigmask(SIG_SETMASK, &former, NULL);
 
-    daemon->resolver = resolver_create(daemon->base, &options->nameserver, reload_on_dns_news, daemon);
+    daemon->resolver =
+        resolver_create(daemon->base, RESOLV_CONF_PATH, &options->nameserver, reload_on_dns_news, daemon);
     return daemon->resolver && (!options->state_dir || (daemon->state = state_open(options->state_dir)));
 }
 

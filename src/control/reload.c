@@ -118,6 +118,7 @@ void reload_begin(struct daemon *daemon, struct config *config)
     if (daemon->pending)
         config_release(daemon->pending);
     daemon->pending = config;
+    resolver_refresh(daemon->resolver);
     proceed(daemon, false);
 }
 

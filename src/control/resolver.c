@@ -1,6 +1,7 @@
 #include "control/resolver.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -17,7 +18,7 @@
 #define ARES_OPT_QUERY_CACHE 0
 #endif
 
-enum { QUERY_TIMEOUT_MS = 1000, QUERY_TRIES = 2, UNANSWERED_INTERVAL_MS = 1000 };
+enum { QUERY_TIMEOUT_MS = 1000, QUERY_TRIES = 2, UNANSWERED_INTERVAL_MS = 1000, RESOLV_CONF_MAX = 64 << 10 };
 
 struct name {
     enum question question;
@@ -39,6 +40,9 @@ struct watch {
 struct resolver {
     struct event_base *base;
     ares_channel channel;
+    const char *resolv_conf;
+    struct buffer settings; /* what that file held when the channel was opened */
+    struct address nameserver;
     struct event *timeouts, *news;
     void (*on_news)(void *context);
     void *context;
@@ -201,10 +205,62 @@ static void on_services(void *context, int status, int timeouts, unsigned char *
     conclude(name, status);
 }
 
+/* c-ares reads resolv.conf only here. A failure leaves the present channel in place. */
+static bool open_channel(struct resolver *resolver)
+{
+    ares_channel channel = NULL;
+    struct ares_options options = {.timeout = QUERY_TIMEOUT_MS,
+                                   .tries = QUERY_TRIES,
+                                   .sock_state_cb = on_socket_state,
+                                   .sock_state_cb_data = resolver,
+                                   .resolvconf_path = (char *)resolver->resolv_conf};
+    int status = ares_init_options(&channel, &options,
+                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB |
+                                       ARES_OPT_RESOLVCONF | ARES_OPT_QUERY_CACHE);
+    if (status == ARES_SUCCESS && resolver->nameserver.host[0])
+        status = ares_set_servers_ports_csv(channel, address_format(&resolver->nameserver).text);
+    ares_channel unwanted = status == ARES_SUCCESS ? resolver->channel : channel;
+    if (unwanted)
+        ares_destroy(unwanted);
+    if (status == ARES_SUCCESS)
+        resolver->channel = channel;
+    else
+        log_error("cannot set up DNS: %s", ares_strerror(status));
+    return status == ARES_SUCCESS;
+}
+
+/* Any question under way ended with the old channel. */
+static void start_over(struct name *name)
+{
+    name->resolver->unsettled += name->settled;
+    name->settled = name->asking = false;
+    name->fresh.count = 0;
+    event_add(name->timer, &(struct timeval){0});
+}
+
+/* A file that cannot be read, as while it is being replaced, changes nothing. */
+void resolver_refresh(struct resolver *resolver)
+{
+    struct buffer settings = {0};
+    if (file_load(resolver->resolv_conf, RESOLV_CONF_MAX, &settings) != 0 ||
+        slice_equals(buffer_bytes(&settings), buffer_bytes(&resolver->settings)) || !open_channel(resolver)) {
+        buffer_free(&settings);
+        return;
+    }
+    log_notice("%s has changed, so every name is looked up again", resolver->resolv_conf);
+    buffer_free(&resolver->settings);
+    resolver->settings = settings;
+    struct name *name;
+    LIST_FOREACH (name, &resolver->names, in_list)
+        start_over(name);
+}
+
 static void on_due(int unused, short events, void *context)
 {
     struct name *name = context;
     (void)unused, (void)events;
+    resolver_refresh(name->resolver);
+    event_del(name->timer); /* which a change has just set */
     name->asking = true;
     if (name->question == QUESTION_SERVICES)
         ares_search(name->resolver->channel, name->text, ns_c_in, ns_t_srv, on_services, name);
@@ -275,26 +331,23 @@ static void on_news_due(int unused, short events, void *context)
     resolver->on_news(resolver->context);
 }
 
-struct resolver *resolver_create(struct event_base *base, const struct address *nameserver,
-                                 void (*on_news)(void *context), void *context)
+struct resolver *resolver_create(struct event_base *base, const char *resolv_conf,
+                                 const struct address *nameserver, void (*on_news)(void *context),
+                                 void *context)
 {
     struct resolver *resolver = memory_allocate(sizeof *resolver);
-    *resolver = (struct resolver){.base = base, .on_news = on_news, .context = context};
+    *resolver = (struct resolver){.base = base,
+                                  .resolv_conf = resolv_conf,
+                                  .nameserver = *nameserver,
+                                  .on_news = on_news,
+                                  .context = context};
     resolver->timeouts = evtimer_new(base, on_activity, resolver);
     resolver->news = evtimer_new(base, on_news_due, resolver);
-    struct ares_options options = {.timeout = QUERY_TIMEOUT_MS,
-                                   .tries = QUERY_TRIES,
-                                   .sock_state_cb = on_socket_state,
-                                   .sock_state_cb_data = resolver};
     INVARIANT(ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS);
-    int status = ares_init_options(&resolver->channel, &options,
-                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB |
-                                       ARES_OPT_QUERY_CACHE);
-    if (status == ARES_SUCCESS && nameserver->host[0])
-        status = ares_set_servers_ports_csv(resolver->channel, address_format(nameserver).text);
-    if (status == ARES_SUCCESS)
+    if (file_load(resolv_conf, RESOLV_CONF_MAX, &resolver->settings) != 0)
+        buffer_free(&resolver->settings);
+    if (open_channel(resolver))
         return resolver;
-    log_error("cannot set up DNS: %s", ares_strerror(status));
     resolver_free(resolver);
     return NULL;
 }
@@ -309,6 +362,7 @@ void resolver_free(struct resolver *resolver)
     }
     event_free(resolver->timeouts);
     event_free(resolver->news);
+    buffer_free(&resolver->settings);
     free(resolver);
     ares_library_cleanup();
 }

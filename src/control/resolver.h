@@ -1,5 +1,6 @@
 /* DNS through c-ares, in the control thread's loop. A resolver remembers the last good answer for each
- * name that it is asked about, and asks again at intervals. A failed or empty answer changes nothing. */
+ * name that it is asked about, and asks again at intervals. A failed or empty answer changes nothing.
+ * Before each question it reads resolv.conf, and if that has changed, asks about every name afresh. */
 #pragma once
 
 #include "base/address.h"
@@ -18,13 +19,18 @@ struct records {
     size_t count;
 };
 
+#define RESOLV_CONF_PATH "/etc/resolv.conf"
+
 struct resolver;
 
 /* `on_news` is called from the loop when a name has its first outcome, or a different answer.
  * `nameserver` may have an empty host, for the system's own. Returns NULL, having logged why. */
-struct resolver *resolver_create(struct event_base *base, const struct address *nameserver,
-                                 void (*on_news)(void *context), void *context);
+struct resolver *resolver_create(struct event_base *base, const char *resolv_conf,
+                                 const struct address *nameserver, void (*on_news)(void *context),
+                                 void *context);
 void resolver_free(struct resolver *resolver);
+/* Looks for a change to resolv.conf now. After one, the resolver is unsettled, and keeps its answers. */
+void resolver_refresh(struct resolver *resolver);
 
 /* What is known now, which is nothing for a name not asked about before. It lasts until the loop runs. */
 struct records resolver_lookup(struct resolver *resolver, enum question question, const char *name,

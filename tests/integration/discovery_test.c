@@ -1,4 +1,6 @@
 /* Pools follow DNS, here a real dnsmasq on loopback. Servers share a port, at 127.0.0.1, .2 and so on. */
+#include "base/log.h"
+#include "control/resolver.h"
 #include "support/farm.h"
 #include "support/harness.h"
 
@@ -204,6 +206,51 @@ START_TEST(aaaa_records_are_servers_too)
 }
 END_TEST
 
+static void ignore_news(void *context)
+{
+    (void)context;
+}
+
+static bool resolves_to(struct event_base *base, struct resolver *resolver, uint32_t interval,
+                        const char *host)
+{
+    event_base_loop(base, EVLOOP_NONBLOCK);
+    struct records records = resolver_lookup(resolver, QUESTION_HOST, "cache", interval);
+    return resolver_is_settled(resolver) && records.count == 1 && strcmp(records.list[0].host, host) == 0;
+}
+
+/* Once by itself, and once when told to look, as by a reload. The file cannot name a port, so it is the
+ * search domain that changes here. tests/deploy changes the name server of a whole system. */
+START_TEST(a_changed_resolv_conf_is_followed)
+{
+    struct scene scene = {.dns_port = scratch_port()};
+    publish(&scene, text("%s%s", addresses("cache.one.test", "1"), addresses("cache.two.test", "2")));
+    ck_assert(log_open(scratch_path("resolver.log")));
+    const char *path = scratch_write("resolv.conf", "search one.test\n");
+    struct event_base *base = event_base_new();
+    struct resolver *resolver = resolver_create(
+        base, path, &(struct address){"127.0.0.1", (uint16_t)scene.dns_port}, ignore_news, NULL);
+    uint32_t interval = _i ? 3600000 : 30;
+    WAIT_UNTIL(resolves_to(base, resolver, interval, "127.0.0.1"));
+
+    process_freeze(scene.dns); /* so that a question is under way when the file changes */
+    resolver_lookup(resolver, QUESTION_SERVICES, "_cache._tcp", interval);
+    event_base_loop(base, EVLOOP_NONBLOCK);
+    scratch_write("resolv.conf", "search two.test\n");
+    if (_i)
+        resolver_refresh(resolver);
+    ck_assert_uint_eq(resolver_lookup(resolver, QUESTION_HOST, "cache", interval).count, 1);
+    process_signal(scene.dns, SIGCONT);
+    WAIT_UNTIL(resolves_to(base, resolver, interval, "127.0.0.2"));
+
+    unlink(path);
+    resolver_refresh(resolver);
+    ck_assert_uint_eq(text_count(file_read(scratch_path("resolver.log")), "has changed"), 1);
+    resolver_free(resolver);
+    event_base_free(base);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("discovery");
@@ -215,5 +262,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, names_that_do_not_resolve_at_first_join_by_themselves, 0, 2);
     tcase_add_test(tcase, an_answer_too_large_for_udp_is_read_whole);
     tcase_add_test(tcase, aaaa_records_are_servers_too);
+    tcase_add_loop_test(tcase, a_changed_resolv_conf_is_followed, 0, 2);
     return suite;
 }
