@@ -90,14 +90,14 @@ static struct config *build(const struct node *root, struct report *report)
     atomic_init(&config->references, 1);
     config->pool_count = find_pools(root, sources, report);
     config->pools = arena_zeroed(&config->storage, config->pool_count, sizeof *config->pools);
+    if (report->path) /* first, since only so many warnings are shown */
+        notice_ejection(sources, config->pool_count, report);
     for (uint32_t i = 0; i < config->pool_count; i++) {
         report->pool = sources[i].key;
         pool_config_read(&config->pools[i], &sources[i], &config->storage, report);
     }
     if (report->errors.count == 0)
         overlap_check(config, sources, report);
-    if (report->path)
-        notice_ejection(sources, config->pool_count, report);
     free(sources);
     if (report->errors.count == 0)
         return config;

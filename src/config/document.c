@@ -171,6 +171,7 @@ static bool read_scalar(struct reader *reader, struct node *node)
                               "space after each ':' and \"- \" before each server");
     node->kind = NODE_TEXT;
     node->text = arena_copy(reader->arena, text);
+    node->spells_null = plain && strcasecmp(node->text, "null") == 0;
     return grow(reader, (struct extent){1, text.length});
 }
 

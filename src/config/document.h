@@ -15,8 +15,9 @@ struct node {
     const char *text;           /* "" unless the kind is NODE_TEXT */
     struct node_entry *entries; /* a mapping's own come first, so the first with a given key wins */
     uint32_t count;
-    bool anchored; /* written with &name */
-    bool aliased;  /* and used through *name */
+    bool spells_null; /* an unquoted "null", which other programs read as no value */
+    bool anchored;    /* written with &name */
+    bool aliased;     /* and used through *name */
 };
 
 struct node_entry {

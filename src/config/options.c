@@ -62,6 +62,8 @@ static void apply(struct reader *reader, const struct flag *flag, const char *te
         reject(reader, flag, text, "expected a value");
     else if (!setting_parse(&flag->setting, text, reader->options, &problem))
         reject(reader, flag, text, problem.text);
+    else if (setting_doubt(&flag->setting, text, &problem))
+        report_warning(&reader->report, 0, "--%s: %s", flag->setting.name, problem.text);
 }
 
 static void report_unknown_flag(struct reader *reader, const char *argument)
@@ -158,6 +160,8 @@ static void check_addresses(struct reader *reader)
     if (nameserver->host[0] && (nameserver->port == 0 || !address_literal(nameserver, &endpoint)))
         reject(reader, flag_named("nameserver"), nameserver->host, "expected an IP address and a port");
 
+    if (options->stats.port == 0 && origin_of(reader, "stats-addr") != FROM_NOWHERE)
+        report_warning(&reader->report, 0, "--stats-addr does nothing unless --stats-port is given");
     if (options->stats.port == 0)
         return;
     char text[2 * ADDRESS_TEXT_SIZE];
@@ -168,10 +172,15 @@ static void check_addresses(struct reader *reader)
 
 static enum options_outcome conclude(struct reader *reader)
 {
-    struct buffer errors = {0};
-    report_finish(&reader->report, &errors);
-    fwrite(buffer_bytes(&errors).data, 1, buffer_length(&errors), stderr);
-    buffer_free(&errors);
+    struct buffer messages = {0};
+    report_finish(&reader->report, &messages);
+    struct slice lines = buffer_bytes(&messages);
+    if (reader->report.errors.count > 0)
+        fwrite(lines.data, 1, lines.length, stderr);
+    else
+        snprintf(reader->options->warnings, sizeof reader->options->warnings, "%.*s", (int)lines.length,
+                 lines.data);
+    buffer_free(&messages);
     return reader->report.errors.count > 0 ? OPTIONS_WRONG : OPTIONS_RUN;
 }
 
@@ -186,12 +195,12 @@ enum options_outcome options_parse(int argc, char **argv, struct options *option
     read_arguments(&reader, argc, argv);
     if (reader.report.errors.count > 0)
         return conclude(&reader);
-    if (origin_of(&reader, "help") == FROM_FLAG) {
-        flags_print_help();
-        return OPTIONS_DONE;
-    }
-    if (origin_of(&reader, "version") == FROM_FLAG) {
-        puts("mcring " MCRING_VERSION);
+    if (origin_of(&reader, "help") == FROM_FLAG || origin_of(&reader, "version") == FROM_FLAG) {
+        if (origin_of(&reader, "help") == FROM_FLAG)
+            flags_print_help();
+        else
+            puts("mcring " MCRING_VERSION);
+        buffer_free(&reader.report.warnings.lines);
         return OPTIONS_DONE;
     }
     read_environment(&reader);
@@ -201,7 +210,7 @@ enum options_outcome options_parse(int argc, char **argv, struct options *option
     return conclude(&reader);
 }
 
-struct config *options_load_config(const struct options *options, struct buffer *messages)
+static struct config *load_config(const struct options *options, struct buffer *messages)
 {
     if (options->servers)
         return config_from_flags(options->listen, options->servers, messages);
@@ -210,4 +219,12 @@ struct config *options_load_config(const struct options *options, struct buffer 
         return config;
     config_release(config);
     return NULL;
+}
+
+struct config *options_load_config(const struct options *options, struct buffer *messages)
+{
+    struct config *config = load_config(options, messages);
+    if (config)
+        buffer_append(messages, slice_of(options->warnings));
+    return config;
 }

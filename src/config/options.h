@@ -34,6 +34,8 @@ struct options {
     const char *stats_host;
     struct address stats;    /* from -a and -s; the port is 0 without -s */
     uint32_t stats_interval; /* milliseconds */
+
+    char warnings[1024]; /* lines about flags that cannot do what they seem to */
 };
 
 enum options_outcome {
@@ -44,5 +46,6 @@ enum options_outcome {
 
 enum options_outcome options_parse(int argc, char **argv, struct options *options);
 
-/* Loads the config that the options name, as config_load() does, and its secrets. */
+/* Loads the config that the options name, as config_load() does, and its secrets. Warnings about
+ * the flags follow the config's own. */
 struct config *options_load_config(const struct options *options, struct buffer *messages);

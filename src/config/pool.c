@@ -1,6 +1,7 @@
 #include "config/pool.h"
 
 #include "base/memory.h"
+#include "config/doubts.h"
 #include "config/settings.h"
 #include "config/syntax.h"
 #include "placement/placement.h"
@@ -73,8 +74,16 @@ static void read_setting(const struct reader *reader, const struct setting *sett
     if (!text)
         return;
     char *copy = keep(reader, text);
-    if (!setting_parse(setting, setting->type == SETTING_TEXT ? copy : syntax_trim(copy), record, &problem))
+    const char *value = setting->type == SETTING_TEXT ? copy : syntax_trim(copy);
+    if (!setting_parse(setting, value, record, &problem))
         report_error(reader->report, entry->line, "%s is " QUOTED ": %s", setting->name, text, problem.text);
+    else if (setting_doubt(setting, value, &problem))
+        report_warning(reader->report, entry->line, "%s: %s", setting->name, problem.text);
+    else if (entry->value->spells_null)
+        report_warning(reader->report, entry->line,
+                       "%s is the text " QUOTED
+                       ": leave the setting out to unset it, or put the text in quotes",
+                       setting->name, text);
 }
 
 static void read_settings(const struct reader *reader, const struct setting *table,
@@ -115,10 +124,15 @@ static void read_server(const struct reader *reader, const struct node_entry *it
     }
     settings_preset(server_settings, server);
     const char *wrong = syntax_parse_server(keep(reader, line->text), server);
+    struct placement_member in_address = server->member;
     if (address)
         read_settings(reader, server_settings, item->value, server);
 
     const char *name = server->member.name;
+    if (in_address.weight != 1 && in_address.weight != server->member.weight)
+        report_warning(reader->report, item->line, "weight overrides the one in " QUOTED, line->text);
+    if (in_address.name && strcmp(in_address.name, name) != 0)
+        report_warning(reader->report, item->line, "name overrides the one in " QUOTED, line->text);
     if (!wrong && name && server->discovery != DISCOVERY_NONE)
         wrong = "dns+ and dnssrv+ take no name, since each stands for many servers";
     if (!wrong && name && (!name[0] || strlen(name) > SYNTAX_NAME_MAX))
@@ -291,4 +305,5 @@ void pool_config_read(struct pool_config *pool, const struct node_entry *source,
     check_tls(&reader);
     anchor_paths(&reader);
     check_placement(&reader);
+    doubts_report(pool, source, report);
 }

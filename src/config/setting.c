@@ -161,6 +161,27 @@ bool setting_parse(const struct setting *setting, const char *text, void *record
     return problem->text[0] == '\0';
 }
 
+/* A bare number is in doubt if it would be nearer to the default, by ratio, in the unit that other programs
+ * take: seconds for a time, and megabytes for a size. Whole thousands are surely meant as milliseconds. */
+bool setting_doubt(const struct setting *setting, const char *text, struct setting_text *doubt)
+{
+    bool is_time = setting->type == SETTING_MILLISECONDS;
+    uint64_t value, usual;
+    if ((!is_time && setting->type != SETTING_SIZE) || !setting->preset ||
+        !parse_quantity(text, units_of[SETTING_COUNT], &value) ||
+        !parse_quantity(setting->preset, units_of[setting->type], &usual))
+        return false;
+    uint64_t factor = is_time ? 1000 : MIB, root_of_factor = is_time ? 32 : KIB;
+    if (value == 0 || value > setting->max / factor || value * root_of_factor > usual ||
+        (is_time && value % 1000 == 0))
+        return false;
+    snprintf(doubt->text, sizeof doubt->text,
+             "%" PRIu64 " means %" PRIu64 " %s%s: write %" PRIu64 "%s, or %" PRIu64 "%s if that is meant",
+             value, value, is_time ? "millisecond" : "byte", value == 1 ? "" : "s", value,
+             is_time ? "s" : "MiB", value, is_time ? "ms" : "B");
+    return true;
+}
+
 void setting_preset(const struct setting *setting, void *record)
 {
     struct setting_text problem;

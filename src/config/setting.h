@@ -53,6 +53,8 @@ struct setting_text {
 /* Stores the value in the setting's field of `record`, or else says what is wrong with it. */
 MUST_CHECK bool setting_parse(const struct setting *setting, const char *text, void *record,
                               struct setting_text *problem);
+/* Whether a valid value seems to have been written with another unit in mind. If so, `doubt` says so. */
+bool setting_doubt(const struct setting *setting, const char *text, struct setting_text *doubt);
 void setting_preset(const struct setting *setting, void *record);
 
 /* The values that the setting takes, in words, such as "1 to 64". */

@@ -90,6 +90,22 @@ START_TEST(checking_a_config_gives_file_line_and_cause)
 }
 END_TEST
 
+START_TEST(doubtful_flags_are_named_by_a_check_and_in_the_log)
+{
+    const char *pool = text("--listen %s --servers %s", scratch_address(), scratch_address());
+    const char *flags = text("%s --shutdown-timeout 30 --max-buffer-memory 2048 -a 127.0.0.1", pool);
+    const char *warnings[] = {"--shutdown-timeout: 30 means 30 milliseconds",
+                              "--max-buffer-memory: 2048 means 2048 bytes", "--stats-addr does nothing"};
+    struct outcome checked = run(MCRING " -t %s", flags);
+    struct mcring *mcring = mcring_start(NULL, flags);
+    ck_assert_int_eq(checked.status, 0);
+    for (size_t i = 0; i < COUNT_OF(warnings); i++)
+        ck_assert_uint_eq(text_count(checked.errors, warnings[i]) + mcring_log_count(mcring, warnings[i]), 2);
+    ck_assert_str_eq(run(MCRING " -t %s --shutdown-timeout 30ms", pool).errors,
+                     "mcring: the configuration is ok\n");
+}
+END_TEST
+
 START_TEST(a_port_in_use_is_named)
 {
     struct cache *cache = cache_start("");
@@ -233,6 +249,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, flags_alone_are_enough);
     tcase_add_test(tcase, keys_go_where_locate_says);
     tcase_add_test(tcase, checking_a_config_gives_file_line_and_cause);
+    tcase_add_test(tcase, doubtful_flags_are_named_by_a_check_and_in_the_log);
     tcase_add_test(tcase, a_port_in_use_is_named);
     tcase_add_test(tcase, the_pid_file_names_a_process_that_serves);
 

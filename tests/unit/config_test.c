@@ -79,7 +79,6 @@ START_TEST(every_twemproxy_key_loads)
         "  timeout: 0\n  backlog: 512\n  client_connections: 9\n  preconnect: true\n  tcpkeepalive: true\n"
         "  reuseport: true\n  redis: false\n  auto_eject_hosts: false\n  server_connections: 4\n"
         "  server_retry_timeout: 30000\n  server_failure_limit: 0\n  servers:\n   - 10.0.0.1:11211:3 one\n"));
-    ck_assert_str_eq(said(), "");
     ck_assert_str_eq(pool->listen.host, "/run/web.sock");
     ck_assert_uint_eq(pool->listen_mode, 0666);
     ck_assert_str_eq(pool->placement.hash_tag, "{}");
@@ -253,7 +252,7 @@ START_TEST(defaults_give_way)
 
 START_TEST(pools_may_share_servers_and_anchors)
 {
-    loaded(SLICE("a: &a {listen: 'h:1', timeout: 7, servers: [s:1]}\nb: {<<: *a, listen: 'h:2'}\n"));
+    loaded(SLICE("a: &a {listen: 'h:1', timeout: 7ms, servers: [s:1]}\nb: {<<: *a, listen: 'h:2'}\n"));
     ck_assert(config->pool_count == 2 && config->pools[1].timeout == 7 && config->pools[1].listen.port == 2);
     ck_assert_str_eq(said(),
                      "f.yml:1: pool \"a\": auto_eject_hosts is not set here and in 1 more pool, and "
@@ -267,6 +266,57 @@ START_TEST(warnings_do_not_refuse)
                              "address, so its requests would loop\n");
     loaded(SLICE(LISTEN QUIET "  servers: [a:1, b:1]\n  hash: crc32\n"));
     expect_said("crc32");
+}
+
+#define CALM POOL QUIET
+#define WARNED(doubt) "f.yml:5: pool \"web\": " doubt
+
+/* A config, and the start of its only warning, or "" for none. */
+static const char *const doubts[][2] = {
+    {CALM "  timeout: 1", WARNED("timeout: 1 means 1 millisecond: write 1s, or 1ms if that is meant\n")},
+    {CALM "  timeout: 30", WARNED("timeout: 30 means 30 milliseconds")},
+    {CALM "  timeout: 1ms", ""},
+    {CALM "  timeout: 50", ""},
+    {CALM "  timeout: 0", ""},
+    {CALM "  probe_interval: 5", WARNED("probe_interval: 5 means")},
+    {CALM "  probe_timeout: 2", WARNED("probe_timeout: 2 means")},
+    {CALM "  dns_interval: 60", WARNED("dns_interval: 60 means")},
+    {CALM "  server_retry_timeout: 30", WARNED("server_retry_timeout: 30 means")},
+    {CALM "  warm_up_timeout: 3600\n  warm_up: true", WARNED("warm_up_timeout: 3600 means")},
+    {CALM "  warm_up_timeout: 60000\n  warm_up: true", ""},
+    {CALM "  max_value_size: 2", WARNED("max_value_size: 2 means 2 bytes: write 2MiB, or 2B if")},
+    {CALM "  max_value_size: 4096", ""},
+    {CALM "  max_ttl: 5", ""},
+    {CALM "  replicas: 2", WARNED("replicas is 2, but")},
+    {LISTEN QUIET "  servers: [a:1, b:1]\n  replicas: 2", ""},
+    {LISTEN QUIET "  servers: [dns+a:1]\n  replicas: 3", ""},
+    {LISTEN QUIET "  servers:\n  - {address: 'a:1', zone: x}", WARNED("zone does nothing")},
+    {LISTEN QUIET "  servers:\n  - {address: 'a:1:2', weight: 3}", WARNED("weight overrides")},
+    {LISTEN QUIET "  servers:\n  - {address: 'a:1 x', name: y}", WARNED("name overrides")},
+    {LISTEN QUIET "  servers:\n  - {address: 'a:1', name: null}", WARNED("name is the text \"null\"")},
+    {LISTEN QUIET "  servers:\n  - {address: 'a:1', name: 'null', weight: 3}", ""},
+    {CALM "  warm_up_rate: 5", WARNED("warm_up_rate does nothing")},
+    {CALM "  warm_up_timeout: 5m", WARNED("warm_up_timeout does nothing")},
+    {CALM "  tls_handshake_timeout: 5s", WARNED("tls_handshake_timeout does nothing")},
+    {CALM "  server_tls_ca_file: ca\n  server_tls: true\n  server_tls_verify: false",
+     WARNED("server_tls_ca_file does nothing")},
+    {CALM "  max_retry_timeout: 1s", WARNED("max_retry_timeout is below")},
+    {CALM "  server_retry_timeout: 5m", ""},
+    {CALM "  server_failure_limit: 0", WARNED("server_failure_limit is 0")},
+    {CALM "  backlog: 0", WARNED("backlog is 0")},
+    {CALM "  server_connections: 4", WARNED("server_connections does nothing")},
+    {CALM "  server_connections: 1", ""},
+    {"web:\n  listen: /a\n" SERVERS QUIET "  reuseport: true", WARNED("reuseport does nothing")},
+    {"web:\n  timeout: 1s\n" SERVERS QUIET "  listen: /a 0444", WARNED("listen gives nobody")},
+};
+
+START_TEST(doubtful_settings_are_named)
+{
+    const char *wanted = doubts[_i][1];
+    loaded(slice_of(doubts[_i][0]));
+    ck_assert_msg(slice_starts_with(slice_of(said()), slice_of(wanted)), "expected <%s> in <%s>", wanted,
+                  said());
+    ck_assert_str_eq(*wanted ? strchr(said(), '\n') + 1 : said(), "");
 }
 
 START_TEST(servers_are_bounded)
@@ -373,6 +423,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, defaults_give_way);
     tcase_add_test(tests, pools_may_share_servers_and_anchors);
     tcase_add_test(tests, warnings_do_not_refuse);
+    tcase_add_loop_test(tests, doubtful_settings_are_named, 0, COUNT_OF(doubts));
     tcase_add_test(tests, servers_are_bounded);
     tcase_add_test(tests, pools_are_bounded);
     tcase_add_test(tests, expansion_is_bounded);
