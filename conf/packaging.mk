@@ -5,8 +5,10 @@ SYSCONFDIR    ?= /etc
 BINDIR        ?= $(PREFIX)/bin
 MANDIR        ?= $(PREFIX)/share/man
 DOCDIR        ?= $(PREFIX)/share/doc/mcring
+DATADIR       ?= $(PREFIX)/share/mcring
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 UNITDIR       ?= $(PREFIX)/lib/systemd/system
+SYSUSERSDIR   ?= $(PREFIX)/lib/sysusers.d
 INSTALL       ?= install
 
 DEB_PACKAGES    := $(BUILD_PACKAGES) build-essential debhelper
@@ -29,7 +31,9 @@ endif
 
 NAMES     := $(notdir $(PROGRAMS))
 UNITS     := $(notdir $(wildcard systemd/mcring.*))
-MANUAL    := $(wildcard README.md docs/*.md docs/*.svg docs/*.png)
+PAGES     := $(wildcard README.md docs/*.md)
+PICTURES  := $(wildcard docs/*.svg docs/*.png)
+DATA      := $(wildcard conf/monitoring/*)
 CONF_FILE  = $(DESTDIR)$(SYSCONFDIR)/mcring/mcring.yml
 
 # The manual pages come from running --help. A cross build names the folder of a native one here.
@@ -41,10 +45,19 @@ relocate = text=$$($(1)) && printf '%s\n' "$$text" | \
                -e 's|/usr/share/doc/mcring|$(DOCDIR)|' >"$(DESTDIR)$(2)" && chmod 644 "$(DESTDIR)$(2)"
 page     = docs/man/render.sh docs/man/$(1).1.in $(NATIVE_BUILD)/$(1)
 
+# The docs' links are written for the source tree, and the installed pages all share one folder.
+relink = sed -e 's|](docs/|](|g' -e 's|](\.\./README|](README|g' \
+             -e "s|](\.\./conf/monitoring/|]($$(realpath -ms --relative-to='$(DOCDIR)' '$(DATADIR)')/|g"
+
+FOLDERS = $(BINDIR) $(MANDIR)/man1 $(DOCDIR) $(DATADIR) $(COMPLETIONDIR) $(UNITDIR) $(SYSUSERSDIR)
+
 install: all
-	umask 022 && mkdir -p $(foreach folder,$(BINDIR) $(MANDIR)/man1 $(DOCDIR) $(COMPLETIONDIR) $(UNITDIR),"$(DESTDIR)$(folder)")
+	umask 022 && mkdir -p $(FOLDERS:%="$(DESTDIR)%")
 	$(INSTALL) -m 755 $(PROGRAMS) "$(DESTDIR)$(BINDIR)"
-	$(INSTALL) -m 644 $(MANUAL) "$(DESTDIR)$(DOCDIR)"
+	$(INSTALL) -m 644 $(PAGES) $(PICTURES) "$(DESTDIR)$(DOCDIR)"
+	cd "$(DESTDIR)$(DOCDIR)" && $(relink) --in-place $(notdir $(PAGES))
+	$(INSTALL) -m 644 $(DATA) "$(DESTDIR)$(DATADIR)"
+	$(INSTALL) -m 644 systemd/sysusers.conf "$(DESTDIR)$(SYSUSERSDIR)/mcring.conf"
 	for name in $(NAMES); do $(INSTALL) -m 644 conf/mcring.bash "$(DESTDIR)$(COMPLETIONDIR)/$$name" || exit; done
 	for name in $(NAMES); do $(call relocate,$(call page,$$name),$(MANDIR)/man1/$$name.1) || exit; done
 	for unit in $(UNITS); do $(call relocate,cat systemd/$$unit,$(UNITDIR)/$$unit) || exit; done
@@ -53,9 +66,10 @@ install: all
 # A config that has been edited stays.
 uninstall:
 	$(RM) $(foreach name,$(NAMES),$(foreach file,$(BINDIR)/$(name) $(MANDIR)/man1/$(name).1 $(COMPLETIONDIR)/$(name),"$(DESTDIR)$(file)"))
-	$(RM) $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(patsubst %,"$(DESTDIR)$(DOCDIR)/%",$(notdir $(MANUAL)))
+	$(RM) $(UNITS:%="$(DESTDIR)$(UNITDIR)/%") $(patsubst %,"$(DESTDIR)$(DOCDIR)/%",$(notdir $(PAGES) $(PICTURES)))
+	$(RM) $(patsubst %,"$(DESTDIR)$(DATADIR)/%",$(notdir $(DATA))) "$(DESTDIR)$(SYSUSERSDIR)/mcring.conf"
 	if cmp -s conf/default.yml "$(CONF_FILE)"; then $(RM) "$(CONF_FILE)"; fi
-	rmdir "$(DESTDIR)$(DOCDIR)" "$(DESTDIR)$(SYSCONFDIR)/mcring" 2>/dev/null || true
+	rmdir "$(DESTDIR)$(DOCDIR)" "$(DESTDIR)$(DATADIR)" "$(DESTDIR)$(SYSCONFDIR)/mcring" 2>/dev/null || true
 
 # ---- The source tarball and the Debian package
 

@@ -14,6 +14,12 @@ lintian_finds_no_error() {
     quietly lintian --fail-on error "$build"/deb/*.changes
 }
 
+its_docs_have_no_dead_link() {
+    dpkg-deb --extract "$build"/deb/mcring_*.deb "$scratch/unpacked"
+    "$here/links.py" "$scratch/unpacked/usr/share/doc/mcring"
+    diff --recursive conf/monitoring "$scratch/unpacked/usr/share/mcring"
+}
+
 apt_installs_it_in_a_clean_system() {
     make_tree minimal
     cp "$build"/deb/mcring_*.deb "$tree/root/mcring.deb"
@@ -33,5 +39,6 @@ the_installed_proxy_serves_a_key_with_its_default_config() {
 
 check the_tarball_builds_a_package_without_git
 check lintian_finds_no_error
+check its_docs_have_no_dead_link
 check apt_installs_it_in_a_clean_system
 check the_installed_proxy_serves_a_key_with_its_default_config

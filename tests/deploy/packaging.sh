@@ -30,6 +30,14 @@ install_honours_prefix_and_destdir() {
     expect "$(find "$root" -type f ! -path "$installed/*")" "$config"
 }
 
+the_installed_docs_have_no_dead_link() {
+    local docs=$installed/share/doc/mcring
+    "$here/links.py" "$docs"
+    diff --recursive conf/monitoring "$installed/share/mcring"
+    cp "$docs/README.md" "$scratch/alone.md"
+    refute "$here/links.py" "$scratch" 2>/dev/null
+}
+
 the_programs_are_hardened() {
     for program in "$installed"/bin/*; do
         facts=$(readelf --wide --program-headers --dynamic --dyn-syms "$program")
@@ -87,6 +95,8 @@ the_units_are_valid_and_confined() {
     local units=$scratch/live/lib/systemd/system
     MANPATH=$scratch/live/share/man quietly systemd-analyze verify --recursive-errors=no "$units"/mcring.*
     quietly systemd-analyze security --offline=true --threshold=20 "$units/mcring.service"
+    expect "$(sed -n 's/^User=//p' "$units/mcring.service")" \
+        "$(awk '$1 == "u" { print $2 }' "$scratch/live/lib/sysusers.d/mcring.conf")"
     expect "$(sed -n 's/^ListenStream=//p' "$units/mcring.socket")" "$(awk '$1 == "listen:" { print $2 }' "$config")"
 }
 
@@ -115,6 +125,7 @@ the_manifests_agree_with_each_other_and_the_proxy() {
 }
 
 check install_honours_prefix_and_destdir
+check the_installed_docs_have_no_dead_link
 check the_programs_are_hardened
 check the_manual_pages_have_every_flag_and_command
 check completion_offers_every_flag_and_command

@@ -48,7 +48,7 @@ shut_down() {
 }
 
 boot() {
-    make_tree systemd systemd,systemd-sysv,dbus
+    make_tree systemd systemd,systemd-sysv,dbus,libnss-systemd
     cp "${packages[0]}" "$tree/root/mcring.deb"
     apt_in_tree satisfy memcached "$(dpkg-deb --field "${packages[0]}" Depends)"
     "${nspawn[@]}" --boot --private-network </dev/null >"$scratch/boot.log" 2>&1 &
@@ -162,6 +162,79 @@ upgrades_under_load_refuse_nobody() {
     under_load upgrade
 }
 
+as_nobody() {
+    inside setpriv --reuid nobody --regid nogroup --clear-groups "$@"
+}
+
+nobody_is_served_at() {
+    # shellcheck disable=SC2016 # Perl expands these
+    expect "$(as_nobody perl -MIO::Socket::UNIX -e '
+        my $proxy = IO::Socket::UNIX->new($ARGV[0]) or die "$ARGV[0]: $!\n";
+        print $proxy "set k 0 0 2\r\nhi\r\nget k\r\nquit\r\n";
+        print <$proxy>' "$1")" $'STORED\r\nVALUE k 0 2\r\nhi\r\nEND\r'
+}
+
+any_user_reaches_a_unix_socket_which_outlasts_a_restart() {
+    local socket=/run/mcring/cache.sock before
+    write_config "$socket 0666"
+    restart
+    nobody_is_served_at $socket
+    before=$(inside stat --format '%i %y' $socket)
+    restart
+    expect "$(inside stat --format '%i %y' $socket)" "$before"
+    nobody_is_served_at $socket
+    expect_in "$(as_nobody mcringctl status 2>&1)" 'ermission denied'
+    refute as_nobody ls /var/lib/mcring/ 2>/dev/null
+    write_config 127.0.0.1:$port
+    restart
+}
+
+is_a_server() {
+    [[ $(inside mcringctl status) == *"$1"* ]]
+}
+
+# Two name servers know the name. The first gives an address where no memcached listens.
+a_new_name_server_is_asked_after_a_reload_and_without_one() {
+    local last
+    for last in 2 1; do
+        beside dnsmasq --conf-file=/dev/null --listen-address=127.0.1.$last --bind-interfaces --no-resolv \
+            --no-hosts --local=/#/ --host-record=cache.test,127.0.0.$last --pid-file="$scratch/dns$last.pid"
+        await test -s "$scratch/dns$last.pid"
+        defer kill "$(cat "$scratch/dns$last.pid")"
+    done
+    for interval in 1h 100ms; do
+        echo 'nameserver 127.0.1.2' >"$tree/etc/resolv.conf"
+        write_config 127.0.0.1:$port "dns_interval: $interval, servers: [\"dns+cache.test:11211\"]"
+        restart
+        is_a_server 127.0.0.2:11211
+        echo 'nameserver 127.0.1.1' >"$tree/etc/resolv.conf.new"
+        mv "$tree/etc/resolv.conf.new" "$tree/etc/resolv.conf"
+        if [[ $interval == 1h ]]; then
+            inside systemctl reload mcring
+            is_a_server 127.0.0.1:11211
+        fi
+        await is_a_server 127.0.0.1:11211
+        await expect_a_key_is_served $port beside
+    done
+    write_config 127.0.0.1:$port
+    restart
+}
+
+# Release 1.0.0's unit had DynamicUser=yes.
+an_upgrade_from_a_dynamic_user_keeps_the_state_and_the_port() {
+    inside systemctl stop mcring.service
+    inside userdel mcring
+    inside sed -i 's/^User=mcring/&\nDynamicUser=yes/' "$(property FragmentPath)"
+    inside systemctl daemon-reload
+    restart
+    expect "$(inside realpath /run/mcring)" /run/private/mcring
+    inside touch /var/lib/mcring/kept
+    under_load upgrade
+    expect "$(inside realpath /run/mcring /var/lib/mcring)" $'/run/mcring\n/var/lib/mcring'
+    expect "$(inside stat --format %U /var/lib/mcring/kept)" mcring
+    grep -q ^mcring: "$tree/etc/passwd"
+}
+
 the_watchdog_replaces_a_proxy_with_one_stuck_worker() {
     local thread
     mkdir "$tree/etc/systemd/system/mcring.service.d"
@@ -207,12 +280,16 @@ a_purge_leaves_nothing() {
 check boot
 check installing_the_package_starts_a_proxy_that_serves_a_key
 check it_runs_confined
+check any_user_reaches_a_unix_socket_which_outlasts_a_restart
 check a_bad_file_fails_the_reload_and_changes_nothing
 check a_good_file_is_in_force_when_the_reload_returns
+check a_new_name_server_is_asked_after_a_reload_and_without_one
 check a_restart_follows_the_config_to_new_addresses
 check a_restart_answers_what_it_has_read_and_holds_newcomers
 check restarts_under_load_refuse_nobody
 check upgrades_under_load_refuse_nobody
+check an_upgrade_from_a_dynamic_user_keeps_the_state_and_the_port
+check any_user_reaches_a_unix_socket_which_outlasts_a_restart
 check the_watchdog_replaces_a_proxy_with_one_stuck_worker
 check a_stop_closes_the_port
 check a_client_of_the_socket_unit_starts_the_service
