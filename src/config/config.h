@@ -71,6 +71,7 @@ struct pool_config {
     bool track_hot_keys;
 
     const char *auth_file, *tls_cert_file, *tls_key_file, *tls_ca_file;
+    uint32_t login_timeout; /* 0 waits for ever */
     uint32_t tls_handshake_timeout;
     bool server_tls, server_tls_verify;
     const char *server_tls_ca_file, *server_tls_cert_file, *server_tls_key_file, *server_tls_name;

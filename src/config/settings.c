@@ -39,7 +39,7 @@ const struct setting pool_settings[] = {
      "How long a server may take to connect or to reply. 0 waits for ever."},
     {NAMED(backlog), AS_COUNT(0, INT32_MAX), "1024", "How many connections may wait to be accepted."},
     {NAMED(preconnect), AS_BOOLEAN, "false", "Connect to the servers at start, before the first request."},
-    {NAMED(tcpkeepalive), AS_BOOLEAN, "false", "Turn on TCP keepalive."},
+    {NAMED(tcpkeepalive), AS_BOOLEAN, "true", "Use TCP keepalive to find clients whose host has vanished."},
     {NAMED(reuseport), AS_BOOLEAN, "false", "Let several processes listen on the same port."},
     {NAMED(allow_flush_all), AS_BOOLEAN, "true", "Send `flush_all` to every server. If false, refuse it."},
 
@@ -90,6 +90,8 @@ const struct setting pool_settings[] = {
 
     {NAMED(auth_file), AS_TEXT, NULL,
      "Clients must log in as one of this file's `user:password` lines. See [security](security.md)."},
+    {NAMED(login_timeout), AS_MILLISECONDS(0), "10s",
+     "How long after connecting a client must have logged in. 0 waits for ever."},
     {NAMED(tls_cert_file), AS_TEXT, NULL,
      "Clients must use TLS, and are shown this PEM certificate and any chain after it."},
     {NAMED(tls_key_file), AS_TEXT, NULL, "That certificate's private key, unless it is in the same file."},

@@ -23,27 +23,30 @@ static inline void counter_add(counter *value, uint64_t amount)
 
 /* In each list: the constant, its label in metrics, and its words in the log. */
 
-#define FAILURES(X)                                                     \
-    X(REFUSED, "refused", "it refused the connection")                  \
-    X(UNREACHABLE, "unreachable", "it could not be reached")            \
-    X(TIMEOUT, "timeout", "it did not answer in time")                  \
-    X(CLOSED, "closed", "it closed the connection")                     \
-    X(BAD_REPLY, "bad_reply", "its reply did not fit the command sent") \
-    X(TLS, "tls", "TLS failed")                                         \
-    X(LOGIN, "login", "the proxy could not log in to it")               \
-    X(UNRESOLVED, "unresolved", "its name does not resolve")            \
-    X(NO_SOCKET, "no_socket", "the proxy could not open another socket")
-
-#define CLIENT_CLOSES(X)                                                 \
-    X(EOF, "eof", "it closed the connection")                            \
-    X(QUIT, "quit", "it sent quit")                                      \
-    X(ERROR, "error", "its connection failed")                           \
-    X(BAD_PACKET, "bad_packet", "its binary packet was malformed")       \
+#define FAILURES(X)                                                      \
+    X(REFUSED, "refused", "it refused the connection")                   \
+    X(UNREACHABLE, "unreachable", "it could not be reached")             \
+    X(TIMEOUT, "timeout", "it did not answer in time")                   \
+    X(CLOSED, "closed", "it closed the connection")                      \
+    X(BAD_REPLY, "bad_reply", "its reply did not fit the command sent")  \
     X(TLS, "tls", "TLS failed")                                          \
-    X(LOGIN, "login", "it did not log in")                               \
-    X(TOO_MANY, "too_many", "there are too many connections")            \
-    X(BUFFER, "buffer_limit", "it held more than max_client_buffer")     \
-    X(MEMORY, "memory_limit", "it held the most of --max-buffer-memory") \
+    X(LOGIN, "login", "the proxy could not log in to it")                \
+    X(UNRESOLVED, "unresolved", "its name does not resolve")             \
+    X(NO_SOCKET, "no_socket", "the proxy could not open another socket") \
+    X(UNSUPPORTED, "unsupported", "it does not support the command")     \
+    X(MEMORY, "memory_limit", "its requests held the most of --max-buffer-memory")
+
+#define CLIENT_CLOSES(X)                                                      \
+    X(EOF, "eof", "it closed the connection")                                 \
+    X(QUIT, "quit", "it sent quit")                                           \
+    X(ERROR, "error", "its connection failed")                                \
+    X(BAD_PACKET, "bad_packet", "its binary packet was malformed")            \
+    X(TLS, "tls", "TLS failed")                                               \
+    X(LOGIN, "login", "it did not log in")                                    \
+    X(LISTING, "unsupported", "it waited for a listing that cannot be given") \
+    X(TOO_MANY, "too_many", "there are too many connections")                 \
+    X(BUFFER, "buffer_limit", "it held more than max_client_buffer")          \
+    X(MEMORY, "memory_limit", "it held the most of --max-buffer-memory")      \
     X(STOPPED, "stopped", "its pool was stopped")
 
 #define FLUSH_REASONS(X)                                                \

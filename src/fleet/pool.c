@@ -16,6 +16,7 @@ struct pool *pool_create(struct config *config, const struct pool_config *settin
     pthread_mutex_init(&pool->lock, NULL);
     table_init(&pool->table);
     hot_keys_init(&pool->hot_keys);
+    pool->stats_history = stats_history_create();
     return pool;
 }
 
@@ -43,6 +44,7 @@ void pool_release(struct pool *pool)
         server_release(pool->roster[id]);
     free(pool->roster);
     hot_keys_free(&pool->hot_keys);
+    stats_history_free(pool->stats_history);
     config_release(pool->config);
     pthread_mutex_destroy(&pool->lock);
     free(pool);

@@ -10,6 +10,7 @@
 #include "fleet/claim.h"
 #include "fleet/hot_keys.h"
 #include "fleet/layout.h"
+#include "fleet/stats_sum.h"
 #include "fleet/table.h"
 
 #include <pthread.h>
@@ -79,6 +80,7 @@ struct pool {
 
     uint64_t clean_at; /* the cleaner's own: when it may go on */
     struct hot_keys hot_keys;
+    struct stats_history *stats_history;
     atomic_uint references;
     atomic_uint clients;
     _Atomic uint64_t flush_due; /* when a delayed flush_all is to be sent, or 0 */

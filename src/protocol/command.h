@@ -77,6 +77,7 @@ enum syntax {
     X(ME,        "me",        META,        0, MANY, false, R(ME) | R(EN),                      META)    \
     X(FLUSH_ALL, "flush_all", KEYLESS,     0, 2,    false, R(OK),                              ALWAYS)  \
     X(STATS,     "stats",     KEYLESS,     0, MANY, false, R(STAT) | R(END),                   ALWAYS)  \
+    X(CRAWLER,   "lru_crawler", KEYLESS,   0, MANY, false, 0,                                  ALWAYS)  \
     X(VERSION,   "version",   KEYLESS,     0, MANY, false, R(VERSION),                         ALWAYS)  \
     X(VERBOSITY, "verbosity", KEYLESS,     1, 2,    false, 0,                                  ALWAYS)  \
     X(QUIT,      "quit",      KEYLESS,     0, MANY, false, 0,                                  ALWAYS)  \

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "protocol/reply.h"
+#include "protocol/stats.h"
 #include "proxy/worker.h"
 
 /* `asker` is the client's slot, or NULL if nobody waits. */
-void broadcast_start(struct worker *worker, struct pool *pool, enum command command, struct slot *asker);
+void broadcast_flush(struct worker *worker, struct pool *pool, struct slot *asker);
+void broadcast_stats(struct slot *asker, enum stats_section section);
 /* `reply` is NULL if the server failed. */
 void broadcast_replied(struct broadcast *broadcast, struct server *server, const struct reply *reply);
 

@@ -15,6 +15,7 @@
 
 /* Reading goes on for this far past a request that must wait, so a short wait costs no epoll_ctl. */
 enum { READ_AHEAD = 64 << 10 };
+enum { LARGE_READ = 16 << 10 };
 
 static void finish(struct client *client, enum client_close reason)
 {
@@ -43,12 +44,15 @@ static void serve(struct client *client, struct buffer *input)
     struct slice rest = buffer_bytes(input);
     struct request request;
     if (client->reader.locked && settings->guard.accounts.count == 0) /* a reload has opened the pool */
-        client->reader.locked = false;
+        client->awaits_login = client->reader.locked = false;
     while (!has_quit(client)) {
         dispatch_gets(client, &rest, limits);
         if (!queue_has_room(client) || !reader_next(&client->reader, &rest, limits, &request))
             break;
-        dispatch_request(client, &request);
+        if (client->worker->abandoned > 0 && request.form.writes && budget_is_exhausted(client->worker))
+            client_close(client, CLOSE_MEMORY);
+        else
+            dispatch_request(client, &request);
     }
     queue_end_batch(&client->queue);
     if (has_quit(client))
@@ -73,6 +77,10 @@ static ssize_t receive(struct client *client)
         finish(client, CLOSE_EOF);
     else if (count == STREAM_FAILED)
         client_close(client, stream_tls_problem(&client->stream) ? CLOSE_TLS : CLOSE_ERROR);
+    if (count >= LARGE_READ) { /* one turn may read from thousands of clients */
+        budget_count_client(client);
+        budget_enforce(client->worker);
+    }
     return count;
 }
 
@@ -99,7 +107,8 @@ void client_open(struct worker *worker, struct arrival arrival)
 {
     const struct pool_config *settings = arrival.pool->settings;
     struct client *client = memory_zeroed(1, sizeof *client);
-    client->reader.locked = settings->guard.accounts.count > 0;
+    client->awaits_login = client->reader.locked = settings->guard.accounts.count > 0;
+    worker->awaits_logins |= client->awaits_login;
     client->worker = worker;
     client->pool = arrival.pool;
     client->opened_at = worker->now;
@@ -175,7 +184,7 @@ static void bury(struct client *client)
     buffer_free(&client->input);
     spares_return_buffer(client->worker, &client->output);
     queue_discard_answers(client);
-    budget_enforce(client);
+    budget_count_client(client);
     if (client->queue.first)
         return;
     LIST_REMOVE(client, in_worker);
@@ -219,7 +228,7 @@ static void settle(struct client *client)
         spares_return_buffer(client->worker, &client->output);
     if (client->finishing && sent_all && !client->waiting && !client->queue.first)
         client_close(client, client->close_reason);
-    budget_enforce(client);
+    budget_count_client(client);
     if (client_is_closed(client))
         return;
     bool reads = !client->finishing && (!client->waiting || buffer_length(&client->input) < READ_AHEAD);
@@ -257,6 +266,21 @@ void clients_stop(struct worker *worker)
         if (is_between_requests(client) &&
             (client->has_spoken || worker->now > client->opened_at + FIRST_REQUEST_GRACE))
             finish(client, CLOSE_STOPPED);
+    }
+}
+
+void clients_time_out(struct worker *worker)
+{
+    struct client *client;
+    worker->awaits_logins = false;
+    LIST_FOREACH (client, &worker->clients, in_worker) {
+        if (!client->awaits_login || client_is_closed(client))
+            continue;
+        const struct pool_config *settings = client->pool->settings;
+        worker->awaits_logins = true;
+        if (settings->guard.accounts.count > 0 && settings->login_timeout > 0 &&
+            worker->now > client->opened_at + settings->login_timeout * MILLISECOND)
+            client_close(client, CLOSE_LOGIN);
     }
 }
 

@@ -15,9 +15,11 @@ enum { SEND_IN_PLACE = 16 << 10 };
 /* The requests that a client has had no answer to, in order. queue.c keeps it. */
 struct queue {
     struct slot *first, *last;
-    const struct slot *blocker; /* if not NULL, `held_back` waits for this one's answer */
+    const struct slot *blocker; /* if not NULL, `held_back` and all else waits for its answer */
     struct request *held_back;
-    uint64_t bytes; /* of values on their way out, and of answers that came early */
+    uint64_t bytes;  /* of values on their way out, and of answers that came early */
+    uint64_t values; /* the first part of that */
+    uint64_t copies; /* bytes, kept for writes that go to several servers */
     uint16_t length;
     uint16_t changes; /* writes and flushes in flight */
     uint16_t reads;   /* in flight */
@@ -34,6 +36,7 @@ struct client {
     struct buffer input, output; /* these own memory only while they hold bytes */
     uint64_t lingers_until;      /* 0 unless it is in its worker's list of those that linger */
     uint64_t held;               /* its part of the worker's count */
+    uint64_t abandoned;          /* the same, once it is closed */
     bool dirty;
     bool waiting;          /* it has input that there was no room to serve */
     bool socket_full;      /* it is not worth sending until the socket says so */
@@ -42,6 +45,7 @@ struct client {
     bool has_spoken;
     bool finishing; /* nothing more is read, and it closes when all is answered */
     bool dismissed;
+    bool awaits_login; /* its first */
     uint8_t requests_before_login;
     enum client_close close_reason;
     struct stream stream;
@@ -92,4 +96,6 @@ static inline void client_mark_dirty(struct client *client)
 void clients_flush(struct worker *worker);
 /* Moves the clients of stopped pools towards closing, each at the end of a request. */
 void clients_stop(struct worker *worker);
+/* Closes those that have used up their time to log in. */
+void clients_time_out(struct worker *worker);
 void clients_close_all(struct worker *worker);

@@ -5,6 +5,7 @@
 #include "base/volley.h"
 #include "fleet/health.h"
 #include "protocol/login.h"
+#include "proxy/budget.h"
 #include "proxy/fence.h"
 #include "proxy/match.h"
 #include "proxy/outcome.h"
@@ -12,7 +13,12 @@
 
 #include <errno.h>
 
-enum { BEHIND_FACTOR = 2, WAITING_OUTPUT_MAX = 8 << 10, IDLE_BUFFER_MAX = 64 << 10 };
+enum {
+    BEHIND_FACTOR = 2,
+    WAITING_OUTPUT_MAX = 8 << 10,
+    IDLE_BUFFER_MAX = 64 << 10,
+    EMPTY_BUFFER_MAX = 4 << 20
+};
 
 enum failure link_failure_of_errno(int error)
 {
@@ -54,7 +60,7 @@ static bool has_sent_a_write(const struct link *link)
     return false;
 }
 
-static void disconnect(struct link *link, bool fenced)
+static void close_connection(struct link *link, bool fenced)
 {
     if (link->state == LINK_OPEN)
         counter_add(&link->counters->links_closed, 1);
@@ -63,29 +69,48 @@ static void disconnect(struct link *link, bool fenced)
     else
         stream_close(&link->stream);
     buffer_free(&link->input);
-    link->output = (struct buffer){0};
-    link->slots = (struct convoy){0};
-    link->sent = link->pace = link->needed = link->merged = 0;
+    link->pace = link->needed = link->merged = link->trial.passed = 0;
     link->awaits_end = false;
     link->state = LINK_CLOSED;
 }
 
-/* Ends the connection, and hands back every slot. They may return to this very link. */
-static void fail(struct link *link, enum failure failure)
+static void disconnect(struct link *link, bool fenced)
+{
+    close_connection(link, fenced);
+    link->output = (struct buffer){0};
+    link->slots = (struct convoy){0};
+    link->sent = 0;
+    link->trial = (struct trial){0};
+    budget_count_link(link);
+}
+
+/* After a trial, when all that waits is yet to be sent. */
+static void reconnect(struct link *link)
+{
+    close_connection(link, false);
+    link_mark_dirty(link);
+}
+
+static bool is_servers_fault(enum failure failure)
+{
+    return failure != FAILURE_NO_SOCKET && failure != FAILURE_UNSUPPORTED && failure != FAILURE_MEMORY;
+}
+
+void link_fail(struct link *link, enum failure failure)
 {
     struct convoy slots = link->slots;
     const struct slot *first = convoy_first(&slots);
     struct buffer unsent = link->output;
     uint64_t sent = link->sent;
     bool was_idle = failure == FAILURE_CLOSED && (!first || (first->offset >= sent && sent > 0));
-    disconnect(link,
-               failure != FAILURE_CLOSED && link->pool->settings->stale_protection && has_sent_a_write(link));
+    disconnect(link, failure != FAILURE_CLOSED && link->state == LINK_OPEN &&
+                         link->pool->settings->stale_protection && has_sent_a_write(link));
 
     if (!was_idle && !link->worker->exiting) {
         counter_add(&link->counters->link_failures[failure], 1);
         log_info(SERVER_FORMAT "failed: %s", SERVER_ARGUMENTS(link->pool, link->server),
                  failures[failure].words);
-        if (failure != FAILURE_NO_SOCKET)
+        if (is_servers_fault(failure))
             health_traffic_failed(link->pool, link->server, failure, link->worker->now);
     }
     while (convoy_length(&slots) > 0) {
@@ -99,7 +124,7 @@ static void fail(struct link *link, enum failure failure)
     convoy_free(&slots);
 }
 
-static void mark_dirty(struct link *link)
+void link_mark_dirty(struct link *link)
 {
     if (!link->dirty) {
         link->dirty = true;
@@ -120,9 +145,17 @@ void links_time_out(struct worker *worker)
     struct link *link;
     LIST_FOREACH (link, &worker->links, in_worker) {
         if (worker->now >= deadline_of(link))
-            fail(link, FAILURE_TIMEOUT);
+            link_fail(link, FAILURE_TIMEOUT);
         worker_wake_by(worker, deadline_of(link));
     }
+}
+
+static void note_hang_up(struct link *link, enum failure failure)
+{
+    if (trial_excuses_hang_up(link))
+        reconnect(link);
+    else
+        link_fail(link, failure);
 }
 
 static void receive(struct link *link)
@@ -131,23 +164,28 @@ static void receive(struct link *link)
     convoy_prefetch(&link->slots);
     struct buffer *input = spares_receive(link->worker, &link->stream, &link->input, link->needed, &count);
     struct slice rest = buffer_bytes(input);
-    bool fits = count <= 0 || match_replies(link, &rest);
+    bool fits = count <= 0 || (link->trial.step == TRIAL_NONE ? match_replies : trial_match)(link, &rest);
     spares_keep(input, &link->input, rest);
     if (count > 0)
         counter_add(&link->counters->bytes_received, (uint64_t)count);
     if (buffer_length(&link->output) > 0)
-        mark_dirty(link);
-    if (!fits)
-        fail(link, FAILURE_BAD_REPLY);
-    else if (count < 0)
-        fail(link, stream_tls_problem(&link->stream) ? FAILURE_TLS : FAILURE_CLOSED);
+        link_mark_dirty(link);
+    if (!fits) {
+        link_fail(link, link->trial.step == TRIAL_FAILED ? FAILURE_UNSUPPORTED : FAILURE_BAD_REPLY);
+    } else if (link->trial.step == TRIAL_SPOILED) {
+        link->trial.step = TRIAL_NONE;
+        reconnect(link);
+    } else if (count < 0) {
+        note_hang_up(link, stream_tls_problem(&link->stream) ? FAILURE_TLS : FAILURE_CLOSED);
+    }
+    budget_count_link(link);
 }
 
 static void become_open(struct link *link)
 {
     link->state = LINK_OPEN;
     counter_add(&link->counters->links_opened, 1);
-    mark_dirty(link);
+    link_mark_dirty(link);
 }
 
 /* Requests wait for the login's outcome, since a server that refused it would try each `set` as another. */
@@ -156,11 +194,11 @@ static void finish_connecting(struct link *link)
     struct slice login = buffer_bytes(&link->pool->settings->pass.login);
     int error = stream_error(&link->stream);
     if (error != 0) {
-        fail(link, link_failure_of_errno(error));
+        link_fail(link, link_failure_of_errno(error));
     } else if (login.length == 0) {
         become_open(link);
     } else if (stream_send(&link->stream, &login, 1) != (ssize_t)login.length) { /* a new socket has room */
-        fail(link, FAILURE_LOGIN);
+        link_fail(link, FAILURE_LOGIN);
     } else {
         link->state = LINK_LOGGING_IN;
         stream_watch(&link->stream, EV_READ);
@@ -171,7 +209,7 @@ static void finish_logging_in(struct link *link)
 {
     ssize_t count = stream_receive(&link->stream, &link->input, REPLY_LINE_MAX);
     if (count < 0 || !slice_starts_with(LOGIN_ACCEPTED, buffer_bytes(&link->input))) {
-        fail(link, FAILURE_LOGIN);
+        link_fail(link, FAILURE_LOGIN);
     } else if (slice_equals(LOGIN_ACCEPTED, buffer_bytes(&link->input))) {
         buffer_free(&link->input);
         become_open(link);
@@ -188,7 +226,7 @@ static void on_event(int socket, short events, void *context)
         return;
     }
     if (events & EV_WRITE)
-        mark_dirty(link);
+        link_mark_dirty(link);
     if (events & EV_READ)
         receive(link);
 }
@@ -199,7 +237,19 @@ static void start_connecting(struct link *link)
     if (link_dial(&link->stream, link->pool, link->server, link->worker->base, on_event, link))
         link->state = LINK_CONNECTING;
     else
-        fail(link, link_failure_of_errno(errno));
+        link_fail(link, link_failure_of_errno(errno));
+}
+
+static void add_command(struct link *link, struct slot *slot, const char *end)
+{
+    slot->offset = link->sent + buffer_length(&link->output);
+    buffer_commit(&link->output, end);
+    link->merged = commands[slot->form.command].syntax == SYNTAX_KEYS;
+    link_add_slot(link, slot);
+    if (trial_concerns(slot->form.command))
+        trial_note(&link->trial, slot);
+    budget_count_link(link);
+    link_mark_dirty(link);
 }
 
 void link_send(struct link *link, struct slot *slot, const struct request *request)
@@ -207,11 +257,49 @@ void link_send(struct link *link, struct slot *slot, const struct request *reque
     if (link_merge(link, slot, request->key))
         return;
     char *out = buffer_reserve(&link->output, REQUEST_LINE_MAX + request->value.length);
-    slot->offset = link->sent + buffer_length(&link->output);
-    buffer_commit(&link->output, request_write(out, request));
-    link->merged = commands[request->form.command].syntax == SYNTAX_KEYS;
-    link_add_slot(link, slot);
-    mark_dirty(link);
+    add_command(link, slot, request_write(out, request));
+}
+
+void link_send_keyless(struct link *link, struct slot *slot)
+{
+    char *out =
+        slice_write(buffer_reserve(&link->output, REQUEST_LINE_MAX), commands[slot->form.command].name);
+    if (slot->key_length > 0)
+        out = slice_write(slice_write(out, SLICE(" ")), slot_key(slot));
+    add_command(link, slot, slice_write(out, SLICE("\r\n")));
+}
+
+static void note_sent(struct link *link, uint64_t count)
+{
+    link->merged = 0;
+    link->sent += count;
+    counter_add(&link->counters->bytes_sent, count);
+    if (link->output.capacity > EMPTY_BUFFER_MAX && buffer_length(&link->output) == 0)
+        buffer_free(&link->output);
+    budget_count_link(link);
+}
+
+bool link_send_until(struct link *link, uint64_t end)
+{
+    struct slice bytes = {buffer_bytes(&link->output).data, end - link->sent};
+    ssize_t count = bytes.length > 0 ? stream_send(&link->stream, &bytes, 1) : 0;
+    if (count < 0) {
+        note_hang_up(link, FAILURE_CLOSED);
+        return false;
+    }
+    buffer_consume(&link->output, (size_t)count);
+    note_sent(link, (uint64_t)count);
+    stream_watch(&link->stream, link->sent < end ? EV_READ | EV_WRITE : EV_READ);
+    return link->sent == end;
+}
+
+/* All earlier replies have come, so the socket has room. */
+void link_interject(struct link *link, struct slice line)
+{
+    if (stream_send(&link->stream, &line, 1) == (ssize_t)line.length)
+        stream_watch(&link->stream, EV_READ);
+    else
+        link_fail(link, FAILURE_CLOSED);
 }
 
 static struct link *link_of(const struct shot *shot)
@@ -224,15 +312,13 @@ static void send_outputs(struct worker *worker, struct shot *shots, size_t count
     volley_fire(worker->ring, shots, count);
     for (const struct shot *shot = shots; shot < shots + count; shot++) {
         struct link *link = link_of(shot);
-        link->merged = 0;
-        link->sent += (uint64_t)MAX(shot->result, 0);
-        counter_add(&link->counters->bytes_sent, (uint64_t)MAX(shot->result, 0));
+        note_sent(link, (uint64_t)MAX(shot->result, 0));
         stream_watch(&link->stream, buffer_length(&link->output) > 0 ? EV_READ | EV_WRITE : EV_READ);
     }
     /* Only now, since a failure queues requests on the other links. */
     for (const struct shot *shot = shots; shot < shots + count; shot++)
         if (shot->result < 0)
-            fail(link_of(shot), FAILURE_CLOSED);
+            link_fail(link_of(shot), FAILURE_CLOSED);
 }
 
 /* A server that is well behind would not come to more requests any sooner, and each send costs it a read.
@@ -255,12 +341,15 @@ void links_flush(struct worker *worker)
         for (struct link *link; count < VOLLEY_MAX && (link = next);) {
             next = link->next_dirty;
             link->dirty = false;
-            if (link->state == LINK_OPEN && buffer_length(&link->output) > 0 && !can_wait(link))
+            if (link->state == LINK_OPEN && link->trial.is_needed)
+                trial_send(link);
+            else if (link->state == LINK_OPEN && buffer_length(&link->output) > 0 && !can_wait(link))
                 shots[count++] = (struct shot){.stream = &link->stream, .output = &link->output};
             else if (link->state == LINK_OPEN)
                 stream_watch(&link->stream, EV_READ);
             else if (link->state == LINK_CLOSED && !is_idle(link))
                 start_connecting(link);
+            budget_count_link(link);
             worker_wake_by(worker, deadline_of(link));
         }
         send_outputs(worker, shots, count);
@@ -316,7 +405,7 @@ static void free_large_buffers(struct link *link)
 {
     if (link->output.capacity > IDLE_BUFFER_MAX && buffer_length(&link->output) == 0)
         buffer_free(&link->output);
-    if (link->slots.row.capacity > IDLE_BUFFER_MAX)
+    if (link->slots.row.capacity > IDLE_BUFFER_MAX && is_idle(link))
         convoy_free(&link->slots);
 }
 
@@ -325,14 +414,13 @@ void links_tidy(struct worker *worker)
     for (struct link *link = LIST_FIRST(&worker->links), *next; link; link = next) {
         next = LIST_NEXT(link, in_worker);
         link->pace += link->pace / 8; /* in case the way has become longer */
+        free_large_buffers(link);
         if (!is_idle(link) || link->dirty)
             continue;
         if (link->server->departed || link->pool->stopped)
             link_free(link);
         else if (link->state != LINK_CLOSED && link->pass_edition != link->pool->settings->pass.edition)
             renew(link);
-        else
-            free_large_buffers(link);
     }
 }
 
@@ -342,7 +430,7 @@ bool links_fail_all(struct worker *worker)
     struct link *link;
     LIST_FOREACH (link, &worker->links, in_worker) {
         any |= !is_idle(link);
-        fail(link, FAILURE_CLOSED);
+        link_fail(link, FAILURE_CLOSED);
     }
     return any;
 }

@@ -5,6 +5,7 @@
 
 #include "base/stream.h"
 #include "proxy/convoy.h"
+#include "proxy/trial.h"
 #include "proxy/worker.h"
 
 enum { MERGED_KEYS_MAX = 100 };
@@ -17,7 +18,8 @@ struct link {
     struct convoy slots;
     struct link *next_dirty;
     struct buffer input, output;
-    uint64_t sent;   /* bytes, on this connection */
+    uint64_t sent;   /* bytes taken off the output since it last failed */
+    uint64_t held;   /* its part of the worker's count */
     uint64_t pace;   /* the latency of its quickest replies of late; 0 until there has been one */
     size_t needed;   /* for the reply that has begun to arrive */
     uint32_t merged; /* keys in the get that ends the output, if none of it has been sent; else 0 */
@@ -25,6 +27,7 @@ struct link {
     uint32_t pass_edition; /* that it connected with */
     bool dirty;
     bool awaits_end; /* of a retrieval whose last key has been answered */
+    struct trial trial;
     struct stream stream;
     LIST_ENTRY(link) in_worker;
 };
@@ -40,10 +43,23 @@ static inline struct link *link_to(struct worker *worker, struct pool *pool, str
 /* Queues the request, to be sent at the end of the turn. The slot comes back through outcome.h. */
 void link_send(struct link *link, struct slot *slot, const struct request *request);
 
+/* The same for a command that has no key. What the slot has for one is the command's argument. */
+void link_send_keyless(struct link *link, struct slot *slot);
+/* Ends the connection, and hands back every slot. They may return to this very link. */
+void link_fail(struct link *link, enum failure failure);
+
+/* It will be flushed at the end of the turn. */
+void link_mark_dirty(struct link *link);
+/* For trials, these two send at once, and the connection may be gone afterwards. The first sends the output
+ * up to an offset, and returns whether all of that has gone. The second sends a line that has no slot. */
+bool link_send_until(struct link *link, uint64_t end);
+void link_interject(struct link *link, struct slice line);
+
 static inline void link_add_slot(struct link *link, struct slot *slot)
 {
     slot->link = link;
     slot->ends_line = true;
+    slot->skipped = false;
     slot->queued_at = link->worker->now;
     convoy_add(&link->slots, slot);
     counter_add(&link->counters->requests, 1);

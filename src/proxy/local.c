@@ -15,12 +15,22 @@ void local_answer(struct slot *slot, struct slice text)
 {
     struct buffer packets = {0};
     if (slot->form.binary && slot->form.command == COMMAND_STATS) {
-        response_write_stats(&packets, &slot->form, text);
+        response_write_stats(&packets, &slot->form,
+                             slice_starts_with(text, SLICE("STAT ")) || slice_equals(text, SLICE("END\r\n"))
+                                 ? text
+                                 : SLICE("ERROR\r\n"));
         text = buffer_bytes(&packets);
     }
     struct reply reply = reply_made(REPLY_LOCAL, text);
     queue_answer(slot, &reply);
     buffer_free(&packets);
+}
+
+void local_refuse_listing(struct slot *slot, struct slice line)
+{
+    struct reply reply = reply_made(REPLY_LOCAL, slot->form.binary ? SLICE("") : line);
+    client_dismiss(slot->client, CLOSE_LISTING);
+    queue_answer(slot, &reply);
 }
 
 /* The delay runs here: on a server, a delayed flush revives the items of an earlier one. As there, each
@@ -36,20 +46,27 @@ static void flush_all(struct slot *slot, int32_t expiry)
         local_answer(slot, SLICE("OK\r\n"));
     } else {
         pool->flush_due = 0;
-        broadcast_start(slot->client->worker, pool, COMMAND_FLUSH_ALL, slot);
+        broadcast_flush(slot->client->worker, pool, slot);
     }
 }
 
 static void stats(struct slot *slot, struct slice arguments)
 {
-    if (arguments.length == 0) {
-        broadcast_start(slot->client->worker, slot->client->pool, COMMAND_STATS, slot);
-        return;
-    }
-    struct buffer text = {0};
-    stats_write_section(&text, slot->client, arguments);
-    local_answer(slot, buffer_bytes(&text));
-    buffer_free(&text);
+    struct slice rest = arguments;
+    enum stats_section section = stats_section_named(slice_take_word(&rest));
+    if (section < STATS_SECTION_COUNT)
+        broadcast_stats(slot, section);
+    else
+        local_answer(slot, stats_answer_locally(arguments));
+}
+
+static void crawl(struct slot *slot, struct slice arguments)
+{
+    struct slice action = slice_take_word(&arguments);
+    if (slice_equals(action, SLICE("metadump")) || slice_equals(action, SLICE("mgdump")))
+        local_refuse_listing(slot, LOCAL_UNSUPPORTED);
+    else
+        local_answer(slot, SLICE("ERROR\r\n"));
 }
 
 static void note_failed_login(struct client *client)
@@ -71,6 +88,7 @@ static struct slice log_in(struct client *client, const struct request *request)
     if (request->form.binary && request->form.packet.operation == OPERATION_MECHANISMS)
         return SLICE("");
     client->reader.locked = !accounts_admit(accounts, request->key, request->value);
+    client->awaits_login &= client->reader.locked;
     if (!client->reader.locked)
         return LOGIN_ACCEPTED;
     note_failed_login(client);
@@ -86,6 +104,9 @@ void local_serve(struct client *client, const struct request *request)
         break;
     case COMMAND_STATS:
         stats(slot, request->key);
+        break;
+    case COMMAND_CRAWLER:
+        crawl(slot, request->key);
         break;
     case COMMAND_VERSION:
         local_answer(slot, SLICE("VERSION " PROXY_VERSION "\r\n"));

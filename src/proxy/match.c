@@ -118,6 +118,8 @@ bool match_replies(struct link *link, struct slice *input)
         if (status == REPLY_MALFORMED || !match(link, &reply))
             return false;
         *input = slice_skip(*input, reply.bytes.length);
+        if (link->trial.skipped > 0)
+            trial_answer_skipped(link);
     }
     if (input->length < length)
         health_traffic_succeeded(link->server);

@@ -26,9 +26,17 @@ struct mirror {
     uint8_t attempts;
     struct buffer answer, fetched; /* replies, as they came */
     uint32_t answerer, answer_rank;
+    uint64_t held; /* its part of the client's copies */
 };
 
 static void advance(struct mirror *mirror);
+
+static void count_held(struct mirror *mirror, uint64_t held)
+{
+    mirror->slot->client->queue.copies += held - mirror->held;
+    mirror->held = held;
+    client_mark_dirty(mirror->slot->client);
+}
 
 static uint32_t bit(uint32_t leg)
 {
@@ -142,6 +150,7 @@ static void finish(struct mirror *mirror)
     bool answered = mirror->answerer != NO_LEG;
     struct server *answerer = answered ? server_retain(mirror->claim.legs.servers[mirror->answerer]) : NULL;
     uint32_t missed = mirror->changed ? (bit(mirror->claim.legs.count) - 1) & ~mirror->written : 0;
+    count_held(mirror, 0);
     fan_close(mirror->pool, &mirror->claim, missed, worker->now);
     if (answered && reply_read(buffer_bytes(&mirror->answer), &reply) != REPLY_WHOLE)
         reply = reply_made(REPLY_MISS, SLICE(""));
@@ -159,7 +168,8 @@ static void finish(struct mirror *mirror)
 static bool may_begin_again(const struct mirror *mirror)
 {
     return mirror->answerer == NO_LEG && !mirror->may_have_run && mirror->lost != 0 &&
-           mirror->failure != FAILURE_TIMEOUT && mirror->attempts < ATTEMPTS_MAX && !mirror->worker->exiting;
+           mirror->failure != FAILURE_TIMEOUT && mirror->failure != FAILURE_MEMORY &&
+           mirror->attempts < ATTEMPTS_MAX && !mirror->worker->exiting;
 }
 
 static void advance(struct mirror *mirror)
@@ -189,6 +199,7 @@ static void consider_answer(struct mirror *mirror, uint32_t leg, const struct re
     mirror->answer_rank = rank;
     buffer_consume(&mirror->answer, buffer_length(&mirror->answer));
     buffer_append(&mirror->answer, reply->bytes);
+    count_held(mirror, mirror->held + reply->bytes.length);
 }
 
 void mirror_replied(struct mirror *mirror, const struct server *server, const struct reply *reply)
@@ -205,6 +216,7 @@ void mirror_replied(struct mirror *mirror, const struct server *server, const st
         break;
     case STEP_FETCH:
         buffer_append(&mirror->fetched, reply->bytes);
+        count_held(mirror, mirror->held + reply->bytes.length);
         break;
     case STEP_SPREAD:
         if (!mirror->claim.derives)
@@ -251,6 +263,7 @@ void mirror_start(struct slot *slot, const struct request *request)
         .slot = slot,
         .failure = FAILURE_UNREACHABLE,
     };
+    count_held(mirror, sizeof *mirror + sizeof *request + request->value.length);
     if (fan_claim(mirror->pool, &mirror->claim))
         begin(mirror);
 }

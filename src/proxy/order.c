@@ -34,13 +34,20 @@ bool order_holds_back(struct client *client, const struct request *request)
     return client->queue.blocker != NULL;
 }
 
+void order_pause_after(const struct slot *slot)
+{
+    slot->client->queue.blocker = slot;
+    slot->client->queue.held_back = NULL;
+}
+
 void order_resume(struct client *client)
 {
     struct request *request = client->queue.held_back;
-    client->queue.blocker = find_blocker(&client->queue, request);
+    client->queue.blocker = request ? find_blocker(&client->queue, request) : NULL;
     if (client->queue.blocker)
         return;
-    dispatch_now(client, request);
+    if (request)
+        dispatch_now(client, request);
     free(request);
     client_mark_dirty(client);
 }

@@ -9,3 +9,5 @@
 MUST_CHECK bool order_holds_back(struct client *client, const struct request *request);
 /* The slot that it was waiting for has been answered. */
 void order_resume(struct client *client);
+/* The client's further requests wait for this one's answer. */
+void order_pause_after(const struct slot *slot);

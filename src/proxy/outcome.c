@@ -30,6 +30,8 @@ void outcome_give_up(struct slot *slot, enum failure failure)
         outcome_error(slot, SLICE("SERVER_ERROR no server is available for this key\r\n"));
     } else if (failure == FAILURE_TIMEOUT) {
         outcome_error(slot, SLICE("SERVER_ERROR the server timed out\r\n"));
+    } else if (failure == FAILURE_MEMORY) {
+        outcome_error(slot, SLICE("SERVER_ERROR too many requests are waiting for the server\r\n"));
     } else {
         outcome_error(slot, SLICE("SERVER_ERROR the server failed\r\n"));
     }

@@ -97,6 +97,7 @@ void queue_answer(struct slot *slot, const struct reply *reply)
     if (slot->kept)
         free(slot->kept);
     queue->bytes -= slot->length;
+    queue->values -= slot->length;
     queue->changes -= queue_counts_as_change(&slot->form);
     if (queue_counts_as_read(slot->form.command))
         adapt_window(queue, reply->bytes.length);

@@ -58,6 +58,7 @@ static inline struct slot *queue_add(struct client *client, const struct request
     queue->reads += queue_counts_as_read(form->command);
     queue->changes += queue_counts_as_change(form);
     queue->bytes += value_length;
+    queue->values += value_length;
     return slot;
 }
 

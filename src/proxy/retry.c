@@ -50,8 +50,8 @@ static bool was_overtaken(const struct slot *slot)
 /* A request that has used up its time gets another only at another server. */
 static bool may_reroute(const struct link *link, const struct slot *slot, enum failure failure)
 {
-    bool hopeless =
-        failure == FAILURE_NO_SOCKET || (failure == FAILURE_TIMEOUT && !server_is_down(link->server));
+    bool hopeless = failure == FAILURE_NO_SOCKET || failure == FAILURE_MEMORY ||
+                    (failure == FAILURE_TIMEOUT && !server_is_down(link->server));
     return !hopeless && !link->worker->exiting && !link->server->departed && slot->reroutes < REROUTES_MAX &&
            !(slot->form.writes && link->pool->fans_out) && !was_overtaken(slot);
 }

@@ -39,6 +39,7 @@ struct slot {
     bool answered;   /* and waiting for those before it */
     bool ends_batch; /* it is the last of the requests that were read with it */
     bool ends_line;  /* it is the last key of a retrieval that was sent */
+    bool skipped;    /* its server lacks the command, so it was not sent */
     uint8_t reroutes;
     uint8_t key_length;
     struct tried tried;

@@ -1,81 +1,25 @@
 #include "proxy/stats.h"
 
-#include "base/memory.h"
-#include "base/number.h"
-#include "protocol/reply.h"
 #include "proxy/crew.h"
 #include "proxy/local.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { STAT_NAME_MAX = 63, STATS_MAX = 512 };
-
-struct stat_total {
-    uint64_t value;
-    uint8_t length;
-    char name[STAT_NAME_MAX];
-};
-
-/* The proxy reports these for itself, or their sum would mean nothing. */
-static const char *const not_summed[] = {
-    "pid",
-    "uptime",
-    "time",
-    "pointer_size",
-    "max_connections",
-    "curr_connections",
-    "total_connections",
-    "rejected_connections",
-    "accepting_conns",
-    "threads",
-    "hash_power_level",
-};
-
-static bool is_one_of(struct slice word, const char *const *list, size_t count)
+struct stats_request stats_begin(struct stats_history *history, enum stats_section section)
 {
-    for (size_t i = 0; i < count; i++)
-        if (slice_equals(word, slice_of(list[i])))
-            return true;
-    return false;
+    return (struct stats_request){
+        .section = section, .sum = section == STATS_SETTINGS ? NULL : stats_sum_create(history, section)};
 }
 
-/* Servers list their stats in the same order, so the search starts after the last one found. */
-static struct stat_total *find(struct stats_totals *totals, struct slice name, size_t *next)
+void stats_add(struct stats_request *request, const struct stats_reading *reading)
 {
-    for (size_t i = 0; i < totals->count; i++) {
-        struct stat_total *stat = &totals->stats[(*next + i) % totals->count];
-        if (slice_equals((struct slice){stat->name, stat->length}, name)) {
-            *next = (size_t)(stat - totals->stats) + 1;
-            return stat;
-        }
-    }
-    if (totals->count == STATS_MAX || name.length > STAT_NAME_MAX)
-        return NULL;
-    totals->stats = memory_resize(totals->stats, totals->count + 1, sizeof *totals->stats);
-    struct stat_total *stat = &totals->stats[totals->count++];
-    *stat = (struct stat_total){.length = (uint8_t)name.length};
-    slice_write(stat->name, name);
-    return stat;
-}
-
-void stats_add(struct stats_totals *totals, struct slice reply)
-{
-    struct slice name, text;
-    struct stat_total *stat;
-    uint64_t value;
-    for (size_t next = 0; reply_take_stat(&reply, &name, &text);)
-        if (number_parse(text, UINT64_MAX, &value) && !is_one_of(name, not_summed, COUNT_OF(not_summed)) &&
-            (stat = find(totals, name, &next)))
-            stat->value += value;
-    totals->servers++;
-}
-
-void stats_free(struct stats_totals *totals)
-{
-    free(totals->stats);
+    if (request->sum)
+        stats_sum_add(request->sum, reading);
+    else
+        stats_settings_add(&request->settings, reading->reply);
+    request->answered++;
 }
 
 static void write_number(struct buffer *out, const char *name, uint64_t value)
@@ -89,7 +33,8 @@ static uint64_t connection_limit(const struct client *client)
     return limit > 0 ? limit : (uint64_t)client->worker->crew->descriptor_limit;
 }
 
-void stats_write(struct buffer *out, const struct client *client, const struct stats_totals *totals)
+static void write_general(struct buffer *out, const struct client *client,
+                          const struct stats_request *request)
 {
     const struct crew *crew = client->worker->crew;
     struct pool_counters counters = {0};
@@ -112,40 +57,70 @@ void stats_write(struct buffer *out, const struct client *client, const struct s
     write_number(out, "rejected_connections", counters.closes[CLOSE_TOO_MANY]);
     write_number(out, "accepting_conns", 1);
     write_number(out, "threads", crew->count);
-    for (const struct stat_total *stat = totals->stats; stat && stat < totals->stats + totals->count; stat++)
-        buffer_format(out, "STAT %.*s %" PRIu64 "\r\n", stat->length, stat->name, stat->value);
+    stats_sum_write(request->sum, out);
     buffer_append(out, SLICE("STAT mcring_version " MCRING_VERSION "\r\n"));
     write_number(out, "mcring_servers", client->pool->layout->count);
-    write_number(out, "mcring_servers_counted", totals->servers);
-    buffer_append(out, SLICE("END\r\n"));
+    write_number(out, "mcring_servers_counted", request->answered);
 }
 
-static void write_settings(struct buffer *out, const struct client *client)
+static void write_switch(struct buffer *out, const char *name, bool on)
+{
+    buffer_format(out, "STAT %s %s\r\n", name, on ? "yes" : "no");
+}
+
+static void write_settings(struct buffer *out, const struct client *client,
+                           const struct stats_request *request)
 {
     const struct pool_config *settings = client->pool->settings;
+    const struct stats_settings *servers = &request->settings;
     write_number(out, "maxconns", connection_limit(client));
     write_number(out, "tcpport", settings->listen.port);
     write_number(out, "udpport", 0);
     write_number(out, "num_threads", client->worker->crew->count);
     write_number(out, "tcp_backlog", settings->backlog);
-    write_number(out, "item_size_max", settings->max_value_size);
-    buffer_format(out, "STAT cas_enabled yes\r\nSTAT flush_enabled %s\r\nEND\r\n",
-                  settings->allow_flush_all ? "yes" : "no");
+    write_number(out, "idle_timeout", 0);
+    write_switch(out, "auth_enabled_ascii", settings->guard.accounts.count > 0);
+    write_switch(out, "auth_enabled_sasl", settings->guard.accounts.count > 0);
+    write_switch(out, "ssl_enabled", settings->guard.tls != NULL);
+    write_switch(out, "dump_enabled", false);
+    write_switch(out, "detail_enabled", false);
+    if (request->answered == 0 || request->answered < request->asked)
+        return; /* the rest depends on every server that takes requests */
+    if (servers->maxbytes > 0)
+        write_number(out, "maxbytes", servers->maxbytes);
+    if (servers->item_size_max > 0)
+        write_number(out, "item_size_max", MIN(settings->max_value_size, servers->item_size_max));
+    write_switch(out, "cas_enabled", !servers->lacks_cas);
+    write_switch(out, "flush_enabled", settings->allow_flush_all && !servers->lacks_flush);
+    buffer_append(out, buffer_bytes(&servers->agreed));
 }
 
-void stats_write_section(struct buffer *out, const struct client *client, struct slice arguments)
+void stats_finish(struct stats_request *request, const struct client *client, struct buffer *out)
 {
-    static const char *const empty[] = {"items",    "slabs",  "sizes",        "conns",        "cachedump",
-                                        "extstore", "detail", "sizes_enable", "sizes_disable"};
-    static const char *const switches[] = {"on", "off"};
-    struct slice section = slice_take_word(&arguments), argument = slice_take_word(&arguments);
-    if (slice_equals(section, SLICE("settings")))
-        write_settings(out, client);
-    else if (slice_equals(section, SLICE("reset")))
-        buffer_append(out, SLICE("RESET\r\n"));
-    else if (slice_equals(section, SLICE("detail")) && is_one_of(argument, switches, COUNT_OF(switches)))
-        buffer_append(out, SLICE("OK\r\n"));
+    struct slice ending = SLICE("END\r\n");
+    if (request->section == STATS_GENERAL)
+        write_general(out, client, request);
+    else if (request->section == STATS_SETTINGS)
+        write_settings(out, client, request);
+    else if (request->answered > 0)
+        stats_sum_write(request->sum, out);
     else
-        buffer_append(out,
-                      is_one_of(section, empty, COUNT_OF(empty)) ? SLICE("END\r\n") : SLICE("ERROR\r\n"));
+        ending = SLICE("ERROR no server in this pool gave these stats\r\n");
+    buffer_append(out, ending);
+    if (request->sum)
+        stats_sum_free(request->sum);
+    stats_settings_free(&request->settings);
+}
+
+struct slice stats_answer_locally(struct slice arguments)
+{
+    static const char *const unsupported[] = {"cachedump", "conns",        "detail",       "extstore",
+                                              "reset",     "sizes_enable", "sizes_disable"};
+    struct slice section = slice_take_word(&arguments);
+    if (slice_equals(section, SLICE("sizes"))) /* memcached's own answer while it does not track them */
+        return SLICE("STAT sizes_status disabled\r\nEND\r\n");
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+        if (slice_equals(section, slice_of(unsupported[i])))
+            return LOCAL_UNSUPPORTED;
+    return SLICE("ERROR\r\n");
 }

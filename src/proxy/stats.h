@@ -1,21 +1,23 @@
-/* The answers to `stats`, as from one large memcached: the process and the connections are the proxy's,
- * and every other count is the sum over the servers that answered. */
+/* The answers to `stats`, as from one large memcached: the process and the connections are the proxy's, and
+ * the rest comes from the servers. Where there is no true answer, there is an error. */
 #pragma once
 
+#include "fleet/stats_settings.h"
+#include "fleet/stats_sum.h"
 #include "proxy/client.h"
 
-enum { STATS_USUAL_SIZE = 8 << 10 };
-
-/* Zeroed totals are empty. */
-struct stats_totals {
-    struct stat_total *stats;
-    size_t count;
-    uint32_t servers;
+/* One request for a section, while the servers' replies come in. */
+struct stats_request {
+    enum stats_section section;
+    uint32_t asked, answered; /* servers */
+    struct stats_sum *sum;
+    struct stats_settings settings;
 };
 
-void stats_add(struct stats_totals *totals, struct slice reply);
-void stats_free(struct stats_totals *totals);
+struct stats_request stats_begin(struct stats_history *history, enum stats_section section);
+void stats_add(struct stats_request *request, const struct stats_reading *reading);
+/* Appends the whole answer, and frees what the request holds. */
+void stats_finish(struct stats_request *request, const struct client *client, struct buffer *out);
 
-void stats_write(struct buffer *out, const struct client *client, const struct stats_totals *totals);
-/* Answers `stats ARGUMENTS`. Sections that describe one server's insides are empty. */
-void stats_write_section(struct buffer *out, const struct client *client, struct slice arguments);
+/* The answer to `stats ARGUMENTS` for anything but a section that the servers are asked for. */
+struct slice stats_answer_locally(struct slice arguments);

@@ -2,6 +2,7 @@
 
 #include "base/volley.h"
 #include "proxy/broadcast.h"
+#include "proxy/budget.h"
 #include "proxy/client.h"
 #include "proxy/crew.h"
 #include "proxy/fence.h"
@@ -88,6 +89,8 @@ static void tick(struct worker *worker)
     fences_review(worker);
     if (worker->has_stopping_clients)
         clients_stop(worker);
+    if (worker->awaits_logins)
+        clients_time_out(worker);
     give_back_memory(worker);
 }
 
@@ -106,10 +109,11 @@ static void answer_alarm(struct worker *worker)
 /* A client that is flushed may go on to requests that had to wait, which dirties links again. */
 static void flush(struct worker *worker)
 {
-    while (worker->dirty_links || worker->dirty_clients) {
+    do {
         links_flush(worker);
         clients_flush(worker);
-    }
+        budget_enforce(worker);
+    } while (worker->dirty_links || worker->dirty_clients);
 }
 
 static void turn(struct worker *worker)

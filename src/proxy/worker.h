@@ -53,12 +53,14 @@ struct worker {
 
     uint64_t random;
     uint64_t most_held; /* since memory was last given back to the system */
+    uint64_t abandoned; /* the part of `held` that is for closed clients */
     bool summoned;      /* the control thread wants it paused */
     bool has_stopping_clients;
+    bool awaits_logins;
     bool exiting;
 
     /* Other threads read these. */
-    counter held; /* bytes, for its clients */
+    counter held; /* bytes, in its clients and links */
     counter ticks;
 
     /* And write these. */

@@ -1,9 +1,10 @@
 /* What a server sends. */
 #include "fuzz.h"
 
+#include "fleet/stats_settings.h"
+#include "fleet/stats_sum.h"
 #include "protocol/packet.h"
 #include "protocol/response.h"
-#include "proxy/stats.h"
 
 static void word_for_binary_clients(const struct reply *reply)
 {
@@ -21,12 +22,22 @@ static void word_for_binary_clients(const struct reply *reply)
 
 static void add_up(const struct reply *reply)
 {
-    struct stats_totals totals = {0};
+    struct stats_history *history = stats_history_create();
+    struct stats_settings settings = {0};
     struct buffer packets = {0};
-    stats_add(&totals, reply->bytes);
+    for (enum stats_section section = STATS_GENERAL; section < STATS_SETTINGS; section++) {
+        struct stats_sum *sum = stats_sum_create(history, section);
+        struct buffer text = {0};
+        stats_sum_add(sum, &(struct stats_reading){.reply = reply->bytes});
+        stats_sum_write(sum, &text);
+        stats_sum_free(sum);
+        buffer_free(&text);
+    }
+    stats_settings_add(&settings, reply->bytes);
     response_write_stats(&packets, &(struct request_form){.binary = true}, reply->bytes);
     buffer_free(&packets);
-    stats_free(&totals);
+    stats_settings_free(&settings);
+    stats_history_free(history);
 }
 
 /* A reply is whole by its own bytes alone, and until then never asks for more than it will have. */

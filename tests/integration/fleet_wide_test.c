@@ -1,5 +1,9 @@
 /* Requests that span servers: multigets, long pipelines, flush_all and stats. */
+#include "support/farm.h"
 #include "support/harness.h"
+#include "support/packets.h"
+
+#include <stdlib.h>
 
 /* Stores every `step`th of `count` keys. Gives the keys as a get lists them, and that get's reply. */
 static void fill(struct wire *client, unsigned count, unsigned step, const char **keys, const char **reply)
@@ -185,20 +189,189 @@ START_TEST(stats_gives_the_fleets_totals)
 }
 END_TEST
 
-START_TEST(stats_sub_commands_get_a_well_formed_answer)
+static const char *section_of(struct wire *wire, const char *name)
 {
-    const char *forms[] = {"",      "settings", "items",         "slabs",
-                           "sizes", "conns",    "cachedump 1 0", "detail dump"};
+    wire_send(wire, "stats %s\r\n", name);
+    return wire_until(wire, "END\r\n");
+}
+
+static uint64_t field_of(const char *stats, const char *name)
+{
+    const char *start = text("STAT %s ", name), *line = strstr(stats, start);
+    ck_assert_msg(line, "no %s in %s", name, text_shown(slice_of(stats)));
+    return strtoull(line + strlen(start), NULL, 10);
+}
+
+/* Two connections, and so both workers. */
+static void expect_sets(struct farm *farm, uint64_t count)
+{
+    for (int i = 0; i < 2; i++) {
+        struct wire *client = wire_open(farm->address);
+        ck_assert_uint_eq(wire_stat(client, "cmd_set"), count);
+        ck_assert_uint_eq(field_of(section_of(client, "slabs"), "1:cmd_set"), count);
+        wire_close(client);
+    }
+}
+
+START_TEST(counters_keep_the_share_of_a_server_that_restarts_or_leaves)
+{
+    struct farm farm = farm_start(3, "");
+    keys_store(farm.client, "x");
+    expect_sets(&farm, FARM_KEYS);
+    farm_cut(&farm, 'a');
+    expect_sets(&farm, FARM_KEYS);
+    farm_mend(&farm, 'a');
+    expect_sets(&farm, FARM_KEYS);
+    farm_reload(&farm, "ab", LONG_TIMEOUTS);
+    expect_sets(&farm, FARM_KEYS);
+    farm_reload(&farm, "abc", LONG_TIMEOUTS);
+    WAIT_UNTIL(wire_stat(farm.client, "mcring_servers_counted") == 3);
+    expect_sets(&farm, FARM_KEYS);
+
+    cache_restart(farm_cache(&farm, 'b'));
+    wire_set(wire_open(farm_cache(&farm, 'b')->address), "k", "x");
+    WAIT_UNTIL(wire_stat(farm.client, "cmd_set") > FARM_KEYS);
+    expect_sets(&farm, FARM_KEYS + 1);
+    wire_ask(wire_open(farm_cache(&farm, 'c')->address), "stats reset\r\n", "RESET\r\n");
+    expect_sets(&farm, FARM_KEYS + 1);
+}
+END_TEST
+
+START_TEST(counters_keep_the_share_of_a_server_that_stalls)
+{
+    struct cluster cluster = cluster_start("timeout: 500", "");
+    wire_send(cluster.client, "get %s\r\n", cluster_key(&cluster, 0, 0));
+    wire_expect(cluster.client, "END\r\n");
+    WAIT_UNTIL(wire_stat(cluster.client, "cmd_get") == 1);
+    cache_freeze(cluster.caches[0]);
+    const char *stats = section_of(cluster.client, "");
+    ck_assert_uint_eq(field_of(stats, "cmd_get"), 1);
+    ck_assert_uint_lt(field_of(stats, "mcring_servers_counted"), CLUSTER_SIZE);
+    cache_resume(cluster.caches[0]);
+}
+END_TEST
+
+START_TEST(stats_items_and_slabs_describe_the_fleet)
+{
     struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
-    wire_set(cluster.client, "k", "x");
+    ck_assert_str_eq(section_of(cluster.client, "items"), "END\r\n");
+    const char *keys[CLUSTER_SIZE];
+    store_on_each(&cluster, keys);
+    wire_set(cluster.client, "large", text_repeat("x", 5000));
+    ck_assert_uint_eq(field_of(section_of(cluster.client, "items"), "items:1:number"), CLUSTER_SIZE);
+    const char *slabs = section_of(cluster.client, "slabs"),
+               *one = section_of(wire_open(cluster.caches[0]->address), "slabs");
+    ck_assert_uint_eq(field_of(slabs, "1:used_chunks"), CLUSTER_SIZE);
+    ck_assert_uint_eq(field_of(slabs, "1:chunk_size"), field_of(one, "1:chunk_size"));
+    ck_assert_uint_eq(field_of(slabs, "1:chunks_per_page"), field_of(one, "1:chunks_per_page"));
+    ck_assert_uint_eq(field_of(slabs, "active_slabs"), 2);
+    ck_assert_uint_eq(field_of(slabs, "total_malloced"), (CLUSTER_SIZE + 1) << 20);
+
+    struct message first = message_ask(wire_open(cluster.address), MESSAGE(OP_STAT, .key = SLICE("items")));
+    ck_assert_str_eq(first.key.data, "items:1:number");
+    ck_assert_str_eq(first.value.data, "3");
+}
+END_TEST
+
+START_TEST(every_number_of_a_server_is_in_the_pools_stats)
+{
+    static const char *const sections[] = {"", "items", "slabs"};
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
+    wire_set(cluster.client, cluster_key(&cluster, 0, 0), "x");
+    struct wire *direct = wire_open(cluster.caches[0]->address);
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        const char *pooled = section_of(cluster.client, sections[i]);
+        wire_send(direct, "stats %s\r\n", sections[i]);
+        for (char *line; strcmp(line = wire_line(direct), "END") != 0;) {
+            char *value = strrchr(line, ' ') + 1;
+            bool is_summed = value[0] >= '0' && value[0] <= '9' && !strstr(line, "hash_power_level");
+            *value = '\0';
+            ck_assert_msg(!is_summed || strstr(pooled, line), "%s is missing", line);
+        }
+    }
+    ck_assert_ptr_nonnull(
+        strstr(section_of(cluster.client, ""), "STAT mcring_version " MCRING_VERSION "\r\n"));
+}
+END_TEST
+
+START_TEST(stats_settings_are_true_of_every_server)
+{
+    struct cluster cluster = cluster_start_with(QUICK_PROBES LONG_TIMEOUTS, "", "-I 4m -m 32");
+    const char *settings = section_of(cluster.client, "settings");
+    ck_assert_uint_eq(field_of(settings, "item_size_max"), 4 << 20);
+    ck_assert_uint_eq(field_of(settings, "maxbytes"), CLUSTER_SIZE * (32 << 20));
+    ck_assert(strstr(settings, "cas_enabled yes") && strstr(settings, "flush_enabled yes") &&
+              strstr(settings, "evictions on"));
+
+    cluster.caches[1]->flags = "-I 2m -m 32 -C -F -M";
+    cache_restart(cluster.caches[1]);
+    WAIT_UNTIL(strstr(settings = section_of(cluster.client, "settings"), "cas_enabled no"));
+    ck_assert_uint_eq(field_of(settings, "item_size_max"), 2 << 20);
+    ck_assert(strstr(settings, "flush_enabled no") && !strstr(settings, "evictions"));
+}
+END_TEST
+
+START_TEST(what_has_no_answer_gets_an_error)
+{
+    const char *forms[] = {"cachedump 1 0", "conns", "detail on",   "detail dump",
+                           "extstore",      "reset", "sizes_enable"};
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
+    struct wire *binary = wire_open(cluster.address);
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         wire_send(cluster.client, "stats %s\r\n", forms[i]);
-        for (const char *line; strcmp(line = wire_line(cluster.client), "END") != 0;)
-            ck_assert_msg((strstr(line, "STAT ") == line || strstr(line, "ITEM ") == line) &&
-                              text_count(line, " ") >= 2,
-                          "stats %s: %s", forms[i], line);
+        wire_expect_prefix(cluster.client, "ERROR ");
+        ck_assert_uint_eq(message_ask(binary, MESSAGE(OP_STAT, .key = slice_of(forms[i]))).status, 1);
     }
-    wire_ask(cluster.client, "stats reset\r\nstats bogus\r\nmn\r\n", "RESET\r\nERROR\r\nMN\r\n");
+    wire_ask(cluster.client, "stats sizes\r\nstats bogus\r\n",
+             "STAT sizes_status disabled\r\nEND\r\nERROR\r\n");
+
+    for (int i = 0; i < CLUSTER_SIZE; i++)
+        cache_kill(cluster.caches[i]);
+    const char *listings[] = {"lru_crawler metadump all", "stats items", "stats slabs"};
+    for (size_t i = 0; i < COUNT_OF(listings); i++) {
+        struct wire *client = wire_open(cluster.address);
+        wire_send(client, "%s\r\n", listings[i]);
+        wire_expect_prefix(client, "ERROR ");
+        wire_expect_end(client);
+    }
+    message_send(binary, MESSAGE(OP_STAT, .key = SLICE("items")));
+    wire_expect_end(binary);
+}
+END_TEST
+
+static const char *start_twemproxy(void)
+{
+    const char *address = scratch_address();
+    const char *config = scratch_write(
+        "leaf.yml", text("leaf:\n  listen: %s\n  servers:\n    - %s:1\n", address, cache_start("")->address));
+    process_start("twemproxy", "exec nutcracker -c %s -a 127.0.0.1 -s %s", config,
+                  strchr(scratch_address(), ':') + 1);
+    WAIT_UNTIL(wire_try_open(address));
+    return address;
+}
+
+START_TEST(commands_that_twemproxy_lacks_fail_alone)
+{
+    enum { ROUNDS = 100 };
+    const char *lacking[] = {"flush_all\r\n", "mg k v\r\n", "ms k 8\r\ndelete k\r\n", "md k\r\n", "me k\r\n"};
+    const char *address = scratch_address(), *servers = text("\"%s:1\"", start_twemproxy());
+    struct mcring *mcring = mcring_start(
+        pool_yaml("main", address, LONG_TIMEOUTS "server_failure_limit: 1", servers), "--threads 1");
+    struct wire *client = wire_open(address), *other = wire_open(address);
+    wire_set(client, "k", "kept");
+    wire_set(other, "n", "0");
+    for (size_t i = 0; i < COUNT_OF(lacking); i++) {
+        wire_send(client, "%s", text_repeat(text("%sget k\r\n", lacking[i]), ROUNDS));
+        wire_send(other, "%s", text_repeat("incr n 1\r\n", ROUNDS));
+        for (size_t round = 1; round <= ROUNDS; round++) {
+            wire_expect(client,
+                        "SERVER_ERROR a server in this pool does not support this command\r\n%sEND\r\n",
+                        value_reply("k", "kept"));
+            wire_expect(other, "%zu\r\n", i * ROUNDS + round);
+        }
+        ck_assert_uint_eq(wire_stat(client, "mcring_servers_counted"), 0);
+    }
+    ck_assert_uint_eq(mcring_log_count(mcring, "is down"), 0);
 }
 END_TEST
 
@@ -219,6 +392,12 @@ Suite *test_suite(void)
     tcase_add_test(tcase, flush_all_can_be_refused);
     tcase_add_test(tcase, flush_all_is_not_ok_if_a_server_refuses);
     tcase_add_test(tcase, stats_gives_the_fleets_totals);
-    tcase_add_test(tcase, stats_sub_commands_get_a_well_formed_answer);
+    tcase_add_test(tcase, counters_keep_the_share_of_a_server_that_restarts_or_leaves);
+    tcase_add_test(tcase, counters_keep_the_share_of_a_server_that_stalls);
+    tcase_add_test(tcase, stats_items_and_slabs_describe_the_fleet);
+    tcase_add_test(tcase, every_number_of_a_server_is_in_the_pools_stats);
+    tcase_add_test(tcase, stats_settings_are_true_of_every_server);
+    tcase_add_test(tcase, what_has_no_answer_gets_an_error);
+    tcase_add_test(tcase, commands_that_twemproxy_lacks_fail_alone);
     return suite;
 }

@@ -1,6 +1,8 @@
 /* Input past a limit gets a clear refusal, and costs other clients nothing. */
 #include "support/harness.h"
 
+#include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #define MEGABYTE (UINT64_C(1) << 20)
@@ -167,6 +169,70 @@ START_TEST(the_total_budget_closes_hoarders_and_is_returned)
 }
 END_TEST
 
+static int bytes_unsent(const struct wire *wire)
+{
+    int count = 0;
+    ioctl(wire->socket, TIOCOUTQ, &count);
+    return count;
+}
+
+static uint64_t buffer_memory(const char *admin)
+{
+    struct wire *wire = wire_open(admin);
+    wire_send(wire, "GET /metrics HTTP/1.0\r\n\r\n");
+    wire_until(wire, "\nmcring_buffer_memory_bytes ");
+    uint64_t bytes = strtoull(wire_until(wire, "\n"), NULL, 10);
+    wire_close(wire);
+    return bytes;
+}
+
+static const struct {
+    const char *settings;
+    bool one_key;
+} stalls[] = {{"", false}, {"replicas: 2", false}, {"replicas: 2", true}};
+
+/* Each writer leaves once the proxy has read its value, and no timeout would ever free that. */
+START_TEST(the_total_budget_covers_what_waits_for_a_stalled_server)
+{
+    enum { WRITERS = 100 };
+    const char *admin = scratch_address();
+    struct cluster cluster = cluster_start(text(LONG_TIMEOUTS "%s", stalls[_i].settings),
+                                           text("--threads 1 --max-buffer-memory 8MiB --admin %s", admin));
+    const char *value = text_repeat("x", 900000);
+    for (int i = 0; i < CLUSTER_SIZE; i++)
+        cache_freeze(cluster.caches[i]);
+    uint64_t most = 0;
+    for (int i = 0; i < WRITERS; i++) {
+        struct wire *writer = wire_open(cluster.address);
+        wire_send(writer, "set k%d 0 0 %zu\r\n%s\r\n", stalls[_i].one_key ? 0 : i, strlen(value), value);
+        WAIT_UNTIL(bytes_unsent(writer) == 0 || wire_has_news(writer));
+        ck_assert(is_served(cluster.client));
+        wire_reset(writer);
+        most = MAX(most, buffer_memory(admin));
+    }
+    ck_assert_uint_gt(most, 4 * MEGABYTE);
+    ck_assert_uint_lt(most, 12 * MEGABYTE);
+    for (int i = 0; i < CLUSTER_SIZE; i++)
+        cache_resume(cluster.caches[i]);
+    WAIT_UNTIL(buffer_memory(admin) == 0);
+    ck_assert_uint_lt(wire_stat(cluster.client, "cmd_set"), WRITERS * (_i == 0 ? 1 : 2));
+    ck_assert_uint_eq(mcring_log_count(cluster.mcring, "is down"), 0);
+    wire_set(cluster.client, "afterwards", value);
+}
+END_TEST
+
+START_TEST(clients_have_tcp_keepalive)
+{
+    struct cluster cluster = cluster_start(_i == 0 ? "" : "tcpkeepalive: false", "");
+    ck_assert(is_served(cluster.client));
+    /* An established socket on the pool's port, with nothing queued, and timer 2 running. */
+    const char *pattern =
+        text(":%04lX [0-9A-F:]* 01 0*:0* %s:", strtoul(strchr(cluster.address, ':') + 1, NULL, 10),
+             _i == 0 ? "02" : "00");
+    WAIT_UNTIL(run("grep -q '%s' /proc/net/tcp", pattern).status == 0);
+}
+END_TEST
+
 START_TEST(running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself)
 {
     enum { DESCRIPTORS = 64, CLIENTS = 100 };
@@ -209,6 +275,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_client_that_only_sends_is_not_read_without_end);
     tcase_add_test(tcase, a_client_past_its_own_budget_is_closed);
     tcase_add_test(tcase, the_total_budget_closes_hoarders_and_is_returned);
+    tcase_add_loop_test(tcase, the_total_budget_covers_what_waits_for_a_stalled_server, 0, COUNT_OF(stalls));
+    tcase_add_loop_test(tcase, clients_have_tcp_keepalive, 0, 2);
     tcase_add_test(tcase, running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself);
     return suite;
 }

@@ -87,7 +87,7 @@ START_TEST(bad_and_administrative_commands_are_never_forwarded)
     }
     wire_send_bytes(client, SLICE("set a\0b 0 0 1\r\nx\r\nverbosity 9\r\nmn\r\n"));
     wire_expect_prefix(client, "CLIENT_ERROR ");
-    wire_expect(client, "ERROR\r\nOK\r\nMN\r\n");
+    wire_expect(client, "OK\r\nMN\r\n");
     expect_service(client, link);
 }
 END_TEST
@@ -151,8 +151,11 @@ END_TEST
 START_TEST(replies_may_come_a_byte_at_a_time)
 {
     const char *replies = "VALUE a 1 4\r\n\r\n\r\n\r\nEND\r\nVA 3 f1\r\nEND\r\nDELETED\r\n";
-    wire_send(client, "get a b\r\nmg c v f\r\ndelete d\r\n");
+    wire_send(client, "mg c\r\nget a b\r\nmg c v f\r\ndelete d\r\n");
     struct wire *link = backend_accept(backend);
+    wire_expect(link, "mg c\r\n");
+    wire_send(link, "EN\r\n");
+    wire_expect(client, "EN\r\n");
     wire_until(link, "delete d\r\n");
     for (const char *byte = replies; *byte; byte++) {
         wire_send(link, "%c", *byte);
@@ -164,6 +167,51 @@ END_TEST
 
 #define MISS "END"
 #define FAILED "SERVER_ERROR "
+
+static const struct {
+    const char *command, *sent, *reply, *client_sees;
+} lacks[] = {
+    {"mg k v\r\n", "mg k v\r\n", "ERROR\r\n", FAILED},
+    {"mg k v\r\n", "mg k v\r\n", "CLIENT_ERROR malformed request\r\n", "CLIENT_ERROR malformed"},
+    {"ms k 9\r\nflush_all\r\n", "mn\r\n", "ERROR\r\n", FAILED},
+    {"gat 5 k\r\n", "gat 5 k\r\n", "SERVER_ERROR unknown command\r\n", MISS},
+    {"touch k 5\r\n", "touch k 5\r\n", "ERROR\r\n", FAILED},
+    {"flush_all\r\n", "flush_all\r\n", "ERROR\r\n", FAILED},
+    {"stats items\r\n", "stats items\r\n", "ERROR\r\n", "ERROR no server"},
+};
+
+START_TEST(a_command_that_the_server_lacks_fails_alone)
+{
+    struct wire *other = wire_open(address);
+    wire_ask(other, "mn\r\ndelete before\r\n", "MN\r\n");
+    wire_ask(client, text("mn\r\n%s", lacks[_i].command), "MN\r\n");
+    wire_send(other, "delete after\r\n");
+    struct wire *link = backend_accept(backend);
+    wire_expect(link, "delete before\r\n");
+    wire_send(link, "DELETED\r\n");
+    wire_expect(link, "%s", lacks[_i].sent);
+    wire_send(link, "%s", lacks[_i].reply);
+    wire_expect_end(link);
+    wire_expect_prefix(client, lacks[_i].client_sees);
+
+    link = backend_accept(backend);
+    wire_expect(link, "delete after\r\n");
+    wire_send(link, "DELETED\r\n");
+    wire_expect(other, "DELETED\r\nDELETED\r\n");
+    ck_assert_uint_eq(mcring_log_count(mcring, "is down"), 0);
+}
+END_TEST
+
+START_TEST(a_server_that_hangs_up_and_gives_no_version_has_failed)
+{
+    wire_send(client, "md k\r\n");
+    struct wire *link = backend_accept(backend);
+    wire_expect(link, "md k\r\n");
+    backend->probe_reply = "ERROR Too many open connections\r\n";
+    wire_close(link);
+    wire_expect(client, "SERVER_ERROR the server failed\r\n");
+}
+END_TEST
 
 static const struct {
     const char *command, *reply, *client_sees;
@@ -263,6 +311,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_unfinished_value_holds_up_nobody);
     tcase_add_test(tcase, a_departed_clients_reply_reaches_nobody);
     tcase_add_test(tcase, replies_may_come_a_byte_at_a_time);
+    tcase_add_loop_test(tcase, a_command_that_the_server_lacks_fails_alone, 0, COUNT_OF(lacks));
+    tcase_add_test(tcase, a_server_that_hangs_up_and_gives_no_version_has_failed);
     tcase_add_test(tcase, a_reply_that_does_not_fit_resets_the_link);
     tcase_add_loop_test(tcase, a_value_cut_short_is_a_miss, 0, 2);
     tcase_add_test(tcase, a_reply_line_without_end_resets_the_link);

@@ -147,6 +147,19 @@ START_TEST(a_server_that_wants_no_login_does_not_give_the_password_away)
 }
 END_TEST
 
+START_TEST(a_client_that_never_logs_in_is_timed_out)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS "auth_file: users, login_timeout: 1s", "");
+    struct wire *member = wire_open(cluster.address);
+    wire_set(member, "login", "first opensesame");
+    struct wire *silent = wire_open(cluster.address), *guesser = wire_open(cluster.address);
+    wire_ask(guesser, set_command("login", "first guess"), REJECTED);
+    wire_expect_end(silent);
+    wire_expect_end(guesser);
+    wire_set(member, "k", "still served");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("login");
@@ -156,6 +169,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, binary_clients_log_in_with_sasl);
     tcase_add_test(tcase, no_other_opcode_is_served_before_login);
     tcase_add_test(tcase, a_stranger_can_make_the_proxy_hold_little);
+    tcase_add_test(tcase, a_client_that_never_logs_in_is_timed_out);
     tcase_add_test(tcase, a_reload_changes_who_may_log_in_next);
     tcase_add_test(tcase, a_bad_file_is_refused_and_never_quoted);
     tcase_add_loop_test(tcase, a_server_is_down_until_the_proxy_has_its_password, 0, 2);

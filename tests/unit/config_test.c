@@ -61,7 +61,7 @@ START_TEST(defaults)
     const struct pool_config *pool = loaded(SLICE(POOL));
     ck_assert_str_eq(pool->name, "web");
     ck_assert(pool->timeout == 1000 && pool->backlog == 1024 && pool->client_connections == 0);
-    ck_assert(!pool->preconnect && !pool->tcpkeepalive && !pool->reuseport && pool->allow_flush_all);
+    ck_assert(!pool->preconnect && pool->tcpkeepalive && !pool->reuseport && pool->allow_flush_all);
     ck_assert(pool->auto_eject_hosts && pool->server_failure_limit == 2);
     ck_assert(pool->server_retry_timeout == 2000 && pool->max_retry_timeout == 60000);
     ck_assert(pool->probe_interval == 500 && pool->probe_timeout == 1000 && pool->probe_rise == 2);
