@@ -19,18 +19,19 @@ static struct cluster start_guarded(void)
     return cluster_start(LONG_TIMEOUTS "auth_file: users", "-v 11");
 }
 
+/* No line before the login is shorter than a `set`, since newer versions of memcached hang up on those. */
 START_TEST(the_text_login_is_that_of_memcached)
 {
     static const char *const conversation[][2] = {
-        {"get k\r\n", UNAUTHENTICATED},
-        {"version\r\n", UNAUTHENTICATED},
+        {"get some-long-key\r\n", UNAUTHENTICATED},
+        {"version with words\r\n", UNAUTHENTICATED},
         {"flush_all noreply\r\n", UNAUTHENTICATED},
-        {"set k 0 0\r\n", UNAUTHENTICATED},
+        {"set some-key 0 0\r\n", UNAUTHENTICATED},
         {"set k 0 0 5\r\nfirst\r\n", "CLIENT_ERROR bad authentication token format\r\n"},
         {"set k 0 0 15\r\nfirst opensesam\r\n", REJECTED},
         {"set k 0 0 17 noreply\r\nfirst opensesames\r\n", REJECTED},
         {"set k 0 0 17\r\nsecond opensesame\r\n", REJECTED},
-        {"mn\r\n", UNAUTHENTICATED},
+        {"mg some-long-key\r\n", UNAUTHENTICATED},
         {"set k any thing 17\r\nsecond with:colon\r\nget k\r\n", "STORED\r\nEND\r\n"},
         {"login\r\n", "ERROR\r\n"},
     };
