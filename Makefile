@@ -1,7 +1,7 @@
 # make               both programs, in build/; installs nothing
 # make demo          three memcached servers and the proxy, on loopback
 # make test          unit and integration tests (ONLY=health picks programs by name; MEMCACHED=path, the server)
-# make test-clients  real Python, PHP, Ruby and Java clients against the proxy
+# make test-clients  real Python, PHP, Ruby, Perl and Java clients against the proxy
 # make test-monitoring  the metrics and alerts in promtool, and the status page in Chromium
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-thread   the tests under ThreadSanitizer
@@ -31,7 +31,8 @@ BUILD_PACKAGES  := gcc libc6-dev pkg-config libevent-dev libyaml-dev libssl-dev 
 DEMO_PACKAGES   := $(BUILD_PACKAGES) memcached netcat-openbsd
 TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base openssl socat
 CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached \
-                   ruby ruby-dalli default-jdk-headless libspymemcached-java libsasl2-modules
+                   ruby ruby-dalli default-jdk-headless libspymemcached-java libsasl2-modules \
+                   python3-django ruby-activesupport php-memcache libcache-memcached-fast-perl
 FUZZ_PACKAGES   := $(BUILD_PACKAGES) clang libclang-rt-dev
 WATCH_PACKAGES  := $(TEST_PACKAGES) prometheus chromium chromium-driver python3-selenium
 BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker openssl python3
