@@ -116,10 +116,27 @@ START_TEST(reads_version_and_stats)
 }
 END_TEST
 
+static const char *run_memccapable(const char *address)
+{
+    return run("memccapable -a -t 20 -h 127.0.0.1 -p %s", strchr(address, ':') + 1).output;
+}
+
+static bool ignores_surplus_words(void)
+{
+    wire_send(cluster.client, "delete a b c d e\r\n");
+    return strcmp(wire_line(cluster.client), "NOT_FOUND") == 0;
+}
+
+/* Two checks want an error for surplus words after `delete`. From 1.6.40 memcached gives none, and nor does a
+ * pool once its probes have found such servers. */
 START_TEST(passes_memccapable)
 {
-    struct outcome outcome = run("memccapable -a -t 20 -h 127.0.0.1 -p %s", strchr(cluster.address, ':') + 1);
-    ck_assert_msg(outcome.status == 0 && text_count(outcome.output, "[pass]") == 27, "%s", outcome.output);
+    bool lenient = cache_is_at_least(1, 6, 40);
+    WAIT_UNTIL(ignores_surplus_words() == lenient);
+    const char *output = run_memccapable(cluster.address);
+    ck_assert_msg(text_count(output, "[pass]") == (lenient ? 25 : 27), "%s", output);
+    if (lenient)
+        ck_assert_pstr_eq(output, run_memccapable(cache_start("")->address));
 }
 END_TEST
 
