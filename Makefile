@@ -13,7 +13,7 @@
 # make install       under PREFIX and DESTDIR (also uninstall, dist and deb: see docs/deployment.md)
 # make test-deploy   the package, the service and the image, each really run (as root)
 
-VERSION := 1.0.0
+VERSION := 1.1.0
 BUILD   ?= build
 CFLAGS  ?= -O2 -g
 

@@ -257,8 +257,8 @@ START_TEST(running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself)
     struct wire *late;
     WAIT_UNTIL(is_served(late = wire_open(address)));
     WAIT_UNTIL(wire_get(late, "k"));
+    WAIT_UNTIL(strcasestr(mcring_log(mcring), "too many open files"));
     ck_assert_uint_eq(mcring_log_count(mcring, "is down"), 0);
-    ck_assert_ptr_nonnull(strcasestr(mcring_log(mcring), "too many open files"));
 }
 END_TEST
 

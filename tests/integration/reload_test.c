@@ -153,6 +153,7 @@ START_TEST(scaling_out_and_in_reads_no_old_value_and_keeps_what_never_moved)
     mcring_await_up(farm.mcring, "d", 1);
     ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
     ck_assert_uint_eq(keys_holding(farm.client, "3"), stayed);
+    mcring_await(farm.mcring, "was flushed", 1);
     ck_assert_uint_eq(mcring_log_count(farm.mcring, "was flushed"), 1);
 }
 END_TEST

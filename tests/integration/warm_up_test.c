@@ -129,6 +129,7 @@ START_TEST(a_drained_server_hands_its_keys_over_and_takes_them_back)
     struct farm farm = start(WARM, "");
     unsigned share = farm_holding(&farm, 'b', "1");
     ck_assert_str_eq(order("drain b"), "pool main: server b is drained\n");
+    mcring_await(farm.mcring, COMPLETE, 1);
     ck_assert_uint_eq(mcring_log_count(farm.mcring, COMPLETE), 1);
     ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
     keys_store(farm.client, "2");
