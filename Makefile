@@ -13,7 +13,7 @@
 # make install       under PREFIX and DESTDIR (also uninstall, dist and deb: see docs/deployment.md)
 # make test-deploy   the package, the service and the image, each really run (as root)
 
-VERSION := 1.1.0
+VERSION := 2.0.0
 BUILD   ?= build
 CFLAGS  ?= -O2 -g
 
@@ -99,11 +99,6 @@ SUPPORT   := $(call objects,$(wildcard tests/support/*.c))
 $(BUILD)/obj/tests/%.o $(BUILD)/lint/tests/%: ALL_CPPFLAGS += -Itests -DBUILD_DIRECTORY='"$(BUILD)"'
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TEST_MAIN) $(BUILD)/libmcring.a
-	@mkdir -p $(@D)
-	$(call link,check)
-
-$(BUILD)/tests/unit/simulation_test: $(call objects,tests/unit/simulation_test.c $(wildcard tests/simulation/*.c)) \
-                                     $(TEST_MAIN) $(BUILD)/libmcring.a
 	@mkdir -p $(@D)
 	$(call link,check)
 

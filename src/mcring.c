@@ -1,7 +1,7 @@
 /* The daemon's main: reads the flags and the config, prepares the process, and runs until stopped. */
 #include "admin/admin.h"
 #include "admin/stats_port.h"
-#include "control/daemon.h"
+#include "daemon/daemon.h"
 
 #include <errno.h>
 #include <malloc.h>

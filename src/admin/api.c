@@ -3,7 +3,6 @@
 #include "admin/metrics.h"
 #include "admin/writer.h"
 #include "base/clock.h"
-#include "fleet/trust.h"
 #include "placement/circle.h"
 
 #include <unistd.h>
@@ -43,32 +42,32 @@ static void write_metrics(struct buffer *out, enum metric_scope scope, const voi
     write_close(out, '}');
 }
 
-static void write_server(struct buffer *out, const struct server_view *view, uint64_t now)
+static void write_server(struct buffer *out, const struct server_figures *figures, uint64_t now)
 {
-    const struct server *server = view->server;
-    const struct standing *standing = &view->standing;
+    const struct node *node = figures->node;
+    const struct server *server = node->server;
+    bool awaits_sweep = figures->marked && node->coordinator->settings->exclusive_servers;
     write_open(out, NULL, '{');
-    write_text(out, "name", view->name);
-    write_text(out, "address", address_format(&server->address).text);
-    struct address endpoint = server->endpoint.length ? endpoint_address(&server->endpoint) : server->address;
+    write_text(out, "name", figures->name);
+    write_text(out, "address", address_format(&server->label.address).text);
+    struct address endpoint =
+        server->endpoint.length ? endpoint_address(&server->endpoint) : server->label.address;
     write_text(out, "endpoint", server->endpoint.length ? address_format(&endpoint).text : NULL);
     write_text(out, "state",
-               view->up        ? "up"
-               : view->warming ? "warming"
-               : view->drained ? "drained"
-                               : "down");
-    write_text(out, "reason", view->health.down ? view->health.reason : NULL);
-    write_count(out, "down_seconds",
-                !view->health.down ? 0 : (now - MIN(view->health.changed_at, now)) / SECOND);
-    write_text(out, "awaits_flush",
-               standing->flush == FLUSH_NONE ? NULL : flush_reasons[standing->flush].words);
-    write_text(out, "awaits_sweep",
-               standing->sweep == SWEEP_NONE ? NULL : sweep_reasons[standing->sweep].words);
-    write_metrics(out, SCOPE_SERVER, view);
+               figures->up        ? "up"
+               : figures->warming ? "warming"
+               : figures->drained ? "drained"
+                                  : "down");
+    write_text(out, "reason", figures->reason);
+    write_count(out, "down_seconds", node->out_since == 0 ? 0 : (now - MIN(node->out_since, now)) / SECOND);
+    write_text(out, "cold_because", node->cold ? sweep_reasons[node->cold_reason].words : NULL);
+    write_text(out, "awaits_flush", node->owes_flush ? flush_reasons[FLUSH_ORDERED].words : NULL);
+    write_text(out, "awaits_sweep", awaits_sweep ? sweep_reasons[sweep_reason(node)].words : NULL);
+    write_metrics(out, SCOPE_SERVER, figures);
     write_close(out, '}');
 }
 
-static void write_event(struct buffer *out, const struct pool_event *event)
+static void write_event(struct buffer *out, const struct fleet_event *event)
 {
     write_open(out, NULL, '{');
     write_count(out, "time", (uint64_t)event->time);
@@ -78,13 +77,16 @@ static void write_event(struct buffer *out, const struct pool_event *event)
     write_close(out, '}');
 }
 
-static void write_pool(struct buffer *out, const struct pool_view *view, uint64_t now)
+static void write_pool(struct buffer *out, const struct pool_figures *view, uint64_t now)
 {
-    const struct pool_config *settings = view->pool->settings;
+    const struct pool_config *settings = view->settings;
+    const struct coordinator *coordinator = view->service->coordinator;
+    const struct journal *journal = &coordinator->journal;
     write_open(out, NULL, '{');
     write_text(out, "name", settings->name);
     write_text(out, "listen", address_format(&settings->listen).text);
-    write_count(out, "layout", view->pool->layout->serial);
+    write_count(out, "layout", journal->layout_serial);
+    write_count(out, "epoch", coordinator->view.now->epoch);
     write_count(out, "max_value_size", settings->max_value_size);
     write_boolean(out, "track_hot_keys", settings->track_hot_keys);
     write_boolean(out, "server_tls", settings->server_tls);
@@ -95,8 +97,8 @@ static void write_pool(struct buffer *out, const struct pool_view *view, uint64_
         write_server(out, &view->servers[i], now);
     write_close(out, ']');
     write_open(out, "events", '[');
-    for (size_t i = 0; i < view->event_count; i++)
-        write_event(out, &view->events[i]);
+    for (size_t i = 0; i < MIN(journal->event_count, EVENTS_MAX); i++)
+        write_event(out, &journal->events[(journal->event_count - 1 - i) % EVENTS_MAX]);
     buffer_append(out, SLICE("]}"));
 }
 
@@ -130,50 +132,75 @@ void api_write_status(struct buffer *out, const struct snapshot *snapshot)
     buffer_append(out, SLICE("]}"));
 }
 
-void api_write_ring(struct buffer *out, struct pool *pool)
+static const char *name_of(const struct coordinator *coordinator, uint32_t number)
 {
-    const struct layout *layout = pool->layout;
+    return coordinator_node(coordinator, coordinator->view.now->layout->server_ids[number])
+        ->server->label.name;
+}
+
+static const char *name_of_home(const struct coordinator *coordinator, struct slice key)
+{
+    return name_of(coordinator, layout_homes(coordinator->view.now->layout, key).servers[0]);
+}
+
+void api_write_ring(struct buffer *out, const struct service *service)
+{
+    const struct coordinator *coordinator = service->coordinator;
+    const struct layout *layout = coordinator->view.now->layout;
     bool has_points = layout->placement && placement_circle(layout->placement);
     write_open(out, NULL, '{');
-    write_count(out, "layout", layout->serial);
+    write_count(out, "layout", coordinator->journal.layout_serial);
     write_open(out, "owners", '[');
     for (uint32_t i = 0; has_points && i < RING_SAMPLES; i++) {
         uint32_t member = placement_owner_at(layout->placement, i * (UINT32_MAX / RING_SAMPLES + 1));
-        write_text(out, NULL, layout->servers[member]->name);
+        write_text(out, NULL, name_of(coordinator, layout->server_of[member]));
     }
     buffer_append(out, SLICE("]}"));
 }
 
 struct order {
     struct buffer *out;
-    const struct layout *layout;
+    const struct coordinator *coordinator;
     unsigned count;
 };
 
 static bool list_member(void *context, uint32_t member)
 {
     struct order *order = context;
-    write_text(order->out, NULL, order->layout->servers[member]->name);
+    write_text(order->out, NULL,
+               name_of(order->coordinator, order->coordinator->view.now->layout->server_of[member]));
     return ++order->count == LOCATION_ORDER_MAX;
 }
 
-void api_write_location(struct buffer *out, struct pool *pool, struct slice key)
+/* The targets that are up. */
+static struct server_list live_targets(const struct coordinator *coordinator, struct slice key)
 {
-    const struct placement *placement = pool->layout->placement;
-    pool_lock(pool);
-    struct lineup targets = trust_targets(pool, key);
-    pool_unlock(pool);
+    const struct ring *ring = coordinator->view.now;
+    struct targets targets = ring_targets(ring, key, coordinator->store.peers.self);
+    struct server_list live = {0};
+    for (const struct target *target = targets.list; target < targets.list + targets.count; target++)
+        if (coordinator_node(coordinator, ring->layout->server_ids[target->server])->in_service &&
+            !(targets.barred && target->stands_in))
+            live.servers[live.count++] = target->server;
+    return live;
+}
+
+void api_write_location(struct buffer *out, const struct service *service, struct slice key)
+{
+    const struct coordinator *coordinator = service->coordinator;
+    const struct placement *placement = coordinator->view.now->layout->placement;
+    struct server_list targets = live_targets(coordinator, key);
     write_open(out, NULL, '{');
     write_key(out, "key");
     write_quoted(out, key);
-    write_text(out, "home", layout_first(pool->layout, key)->name);
-    write_text(out, "target", targets.count > 0 ? targets.servers[0]->name : NULL);
+    write_text(out, "home", name_of_home(coordinator, key));
+    write_text(out, "target", targets.count > 0 ? name_of(coordinator, targets.servers[0]) : NULL);
     write_open(out, "replicas", '[');
     for (uint32_t i = 0; i < targets.count; i++)
-        write_text(out, NULL, targets.servers[i]->name);
+        write_text(out, NULL, name_of(coordinator, targets.servers[i]));
     write_close(out, ']');
     write_open(out, "order", '[');
-    placement_first(placement, key, list_member, &(struct order){out, pool->layout, 0});
+    placement_first(placement, key, list_member, &(struct order){out, coordinator, 0});
     write_close(out, ']');
     write_key(out, "position");
     if (placement_circle(placement))
@@ -183,10 +210,12 @@ void api_write_location(struct buffer *out, struct pool *pool, struct slice key)
     write_close(out, '}');
 }
 
-static void write_hottest(struct buffer *out, const char *name, struct pool *pool, enum hot_measure measure)
+static void write_hottest(struct buffer *out, const char *name, const struct service *service,
+                          enum hot_measure measure)
 {
+    struct pool *pool = service->pool;
     struct hot_key keys[HOT_KEYS_LISTED];
-    bool listed = pool->settings->track_hot_keys && pool->layout->count > 0;
+    bool listed = pool->settings->track_hot_keys && service->coordinator->view.now->layout->placement;
     size_t count = listed ? hot_keys_list(&pool->hot_keys, measure, keys, COUNT_OF(keys), clock_now()) : 0;
     write_open(out, name, '[');
     for (size_t i = 0; i < count; i++) {
@@ -195,17 +224,17 @@ static void write_hottest(struct buffer *out, const char *name, struct pool *poo
         write_key(out, "key");
         write_quoted(out, key);
         write_count(out, "weight", keys[i].weight);
-        write_text(out, "home", layout_first(pool->layout, key)->name);
+        write_text(out, "home", name_of_home(service->coordinator, key));
         write_close(out, '}');
     }
     write_close(out, ']');
 }
 
-void api_write_hot_keys(struct buffer *out, struct pool *pool)
+void api_write_hot_keys(struct buffer *out, const struct service *service)
 {
     write_open(out, NULL, '{');
-    write_boolean(out, "tracked", pool->settings->track_hot_keys);
-    write_hottest(out, "by_requests", pool, HOT_BY_REQUESTS);
-    write_hottest(out, "by_bytes", pool, HOT_BY_BYTES);
+    write_boolean(out, "tracked", service->pool->settings->track_hot_keys);
+    write_hottest(out, "by_requests", service, HOT_BY_REQUESTS);
+    write_hottest(out, "by_bytes", service, HOT_BY_BYTES);
     write_close(out, '}');
 }

@@ -4,7 +4,7 @@
 #include "admin/snapshot.h"
 
 void api_write_status(struct buffer *out, const struct snapshot *snapshot);
-void api_write_ring(struct buffer *out, struct pool *pool);
+void api_write_ring(struct buffer *out, const struct service *service);
 /* The pool must have a server. */
-void api_write_location(struct buffer *out, struct pool *pool, struct slice key);
-void api_write_hot_keys(struct buffer *out, struct pool *pool);
+void api_write_location(struct buffer *out, const struct service *service, struct slice key);
+void api_write_hot_keys(struct buffer *out, const struct service *service);

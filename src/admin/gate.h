@@ -3,8 +3,8 @@
  * descriptors and memory nor keep a health check out. Only the control thread touches it. */
 #pragma once
 
-#include "control/daemon.h"
-#include "control/port.h"
+#include "daemon/daemon.h"
+#include "daemon/port.h"
 
 #include <event2/bufferevent.h>
 #include <event2/listener.h>

@@ -155,3 +155,18 @@ void http_serve(struct gate *gate)
     evhttp_set_bevcb(gate->http, on_connection, gate);
     evhttp_set_gencb(gate->http, on_request, gate);
 }
+
+const struct service *http_service(struct evhttp_request *request, const struct daemon *daemon)
+{
+    struct parameter name = http_parameter(request, "pool");
+    const struct service *service = !name.data && daemon->service_count == 1 ? daemon->services : NULL;
+    for (uint32_t i = 0; name.data && !service && i < daemon->service_count; i++)
+        if (http_names(name, daemon->services[i].pool->settings->name))
+            service = &daemon->services[i];
+    if (!service && name.data)
+        http_refuse(request, HTTP_NOTFOUND, "there is no pool \"%s\"", name.data);
+    else if (!service)
+        http_refuse(request, HTTP_BADREQUEST, "say which pool, with pool=NAME");
+    free(name.data);
+    return service;
+}

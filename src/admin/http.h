@@ -41,3 +41,6 @@ struct parameter {
 struct parameter http_parameter(struct evhttp_request *request, const char *name);
 /* Whether the parameter is this name, either as it is or as the API shows it. */
 bool http_names(struct parameter parameter, const char *name);
+
+/* Refuses the request, and returns NULL, unless it is clear which pool is meant. */
+const struct service *http_service(struct evhttp_request *request, const struct daemon *daemon);

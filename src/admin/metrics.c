@@ -14,8 +14,8 @@ static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
         label, values, COUNT_OF(values) \
     }
 #define PROCESS(field) SCOPE_PROCESS, offsetof(struct snapshot, field)
-#define POOL(field) SCOPE_POOL, offsetof(struct pool_view, field)
-#define SERVER(field) SCOPE_SERVER, offsetof(struct server_view, field)
+#define POOL(field) SCOPE_POOL, offsetof(struct pool_figures, field)
+#define SERVER(field) SCOPE_SERVER, offsetof(struct server_figures, field)
 #define COUNTER(name, figure, ...)                        \
     {                                                     \
         name, METRIC_COUNTER, figure, .help = __VA_ARGS__ \
@@ -24,9 +24,10 @@ static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
     {                                                   \
         name, METRIC_GAUGE, figure, .help = __VA_ARGS__ \
     }
-#define HISTOGRAM(name, figure, sum, ...)                                                                    \
-    {                                                                                                        \
-        name, METRIC_HISTOGRAM, figure, .sum_offset = offsetof(struct server_view, sum), .help = __VA_ARGS__ \
+#define HISTOGRAM(name, figure, sum, ...)                                                   \
+    {                                                                                       \
+        name, METRIC_HISTOGRAM, figure, .sum_offset = offsetof(struct server_figures, sum), \
+                                        .help = __VA_ARGS__                                 \
     }
 
 /* clang-format off */
@@ -49,39 +50,45 @@ const struct metric metrics[] = {
     GAUGE("mcring_last_reload_succeeded", PROCESS(reload_succeeded), "0 if the latest reload was refused."),
     GAUGE("mcring_config_time_seconds", PROCESS(reloaded_at),
           "When the running config was put in force, in Unix time."),
+    COUNTER("mcring_state_save_failures_total", PROCESS(failed_saves), "Times that the state file could not be written."),
 
-    COUNTER("mcring_pool_requests_total", POOL(counters.requests),
+    COUNTER("mcring_pool_requests_total", POOL(listener.requests),
             "Requests from clients. A multiget counts once for each key.", BY("command", command_names)),
     COUNTER("mcring_pool_failed_requests_total", POOL(counters.failed),
             "Requests that no server answered, whether or not they were sent."),
-    COUNTER("mcring_pool_received_bytes_total", POOL(counters.bytes_received), "Bytes from clients."),
-    COUNTER("mcring_pool_sent_bytes_total", POOL(counters.bytes_sent), "Bytes to clients."),
+    COUNTER("mcring_pool_received_bytes_total", POOL(listener.bytes_received), "Bytes from clients."),
+    COUNTER("mcring_pool_sent_bytes_total", POOL(listener.bytes_sent), "Bytes to clients."),
     GAUGE("mcring_pool_clients", POOL(clients), "Open client connections."),
-    COUNTER("mcring_pool_client_connections_total", POOL(counters.connections), "Clients that connected."),
-    COUNTER("mcring_pool_client_closes_total", POOL(counters.closes),
+    COUNTER("mcring_pool_client_connections_total", POOL(listener.connections), "Clients that connected."),
+    COUNTER("mcring_pool_client_closes_total", POOL(listener.closes),
             "Client connections that ended.", BY("reason", client_closes)),
-    COUNTER("mcring_pool_failed_logins_total", POOL(counters.failed_logins),
+    COUNTER("mcring_pool_failed_logins_total", POOL(listener.failed_logins),
             "Clients' logins that were rejected."),
     GAUGE("mcring_pool_members", POOL(server_count), "Servers in the pool."),
     GAUGE("mcring_pool_members_up", POOL(servers_up), "Servers in service."),
     COUNTER("mcring_pool_stand_in_requests_total", POOL(counters.stand_in_requests),
             "Requests sent to a server other than the key's home."),
     COUNTER("mcring_pool_untrusted_reads_total", POOL(counters.untrusted_reads),
-            "Reads answered as misses because the server may hold an old value."),
-    GAUGE("mcring_pool_trust_table_keys", POOL(trust_keys), "Keys in the trust table."),
-    GAUGE("mcring_pool_trust_table_limit_keys", POOL(trust_capacity), "The value of trust_table_size."),
-    GAUGE("mcring_pool_trust_table_bytes", POOL(trust_bytes), "Memory that the trust table takes."),
-    COUNTER("mcring_pool_trust_table_drops_total", POOL(totals.dropped_entries),
-            "Keys dropped from a full trust table."),
+            "Reads that a mark or a debt kept from a value that may be old."),
+    COUNTER("mcring_pool_held_requests_total", POOL(counters.holds),
+            "Requests that waited for a change of ring, a mark, a debt or the lease."),
+    COUNTER("mcring_pool_resent_writes_total", POOL(counters.resends), "Writes tried again after a server failed."),
+    COUNTER("mcring_pool_ring_changes_total", POOL(totals.ring_changes), "Rings that came into force."),
+    GAUGE("mcring_pool_other_proxies", POOL(other_proxies), "Other proxies that are known to use the same servers."),
+    GAUGE("mcring_pool_held_still", POOL(held_still), "1 while other proxies keep this one from moving keys."),
+    GAUGE("mcring_pool_trust_table_keys", POOL(debts), "Debts: writes that a server has missed."),
+    GAUGE("mcring_pool_trust_table_limit_keys", POOL(debt_limit), "The value of trust_table_size."),
+    GAUGE("mcring_pool_trust_table_bytes", POOL(debt_bytes), "Memory that debts take."),
+    COUNTER("mcring_pool_trust_table_drops_total", POOL(totals.dropped_debts),
+            "Debts that were dropped because their server will return cold."),
     COUNTER("mcring_pool_scrubs_total", POOL(counters.scrubs),
-            "Deletes sent ahead of a write, to remove a value that may be old."),
-    COUNTER("mcring_pool_cleaned_keys_total", POOL(totals.cleaned_keys),
-            "Keys in the trust table that were deleted from a server in the background."),
+            "Hidden items that were deleted ahead of a command that depends on the item."),
+    COUNTER("mcring_pool_cleaned_keys_total", POOL(totals.paid_debts), "Debts that were paid."),
     COUNTER("mcring_pool_flushes_total", POOL(totals.flushes),
-            "Servers flushed before they returned to service.", BY("reason", flush_reasons)),
+            "Servers flushed before they returned to service, with stale protection off.", BY("reason", flush_reasons)),
     COUNTER("mcring_pool_sweeps_total", POOL(totals.sweeps),
-            "Times that a server's keys were listed, to delete leftovers.", BY("reason", sweep_reasons)),
-    COUNTER("mcring_pool_swept_keys_total", POOL(totals.swept_keys), "Leftovers that sweeps deleted."),
+            "Listings of a server's keys that retired its marks.", BY("reason", sweep_reasons)),
+    COUNTER("mcring_pool_swept_keys_total", POOL(totals.swept_keys), "Items that sweeps deleted, under exclusive_servers."),
     COUNTER("mcring_pool_sweep_failures_total", POOL(totals.sweep_failures), "Sweeps that did not finish."),
     COUNTER("mcring_pool_protection_lapses_total", POOL(totals.lapses),
             "Events after which an old value may be read.", BY("reason", lapses)),
@@ -97,7 +104,7 @@ const struct metric metrics[] = {
     GAUGE("mcring_server_up", SERVER(up), "1 while the server is in service."),
     GAUGE("mcring_server_drained", SERVER(drained), "1 while an operator keeps the server out."),
     GAUGE("mcring_server_warming", SERVER(warming), "1 while the server is filled, before it takes its keys."),
-    COUNTER("mcring_server_ejections_total", SERVER(health.ejections),
+    COUNTER("mcring_server_ejections_total", SERVER(ejections),
             "Times that the server was taken out of service, drains included."),
     GAUGE("mcring_server_weight", SERVER(weight), "The server's weight."),
     GAUGE("mcring_server_share_ratio", SERVER(share),
@@ -109,14 +116,17 @@ const struct metric metrics[] = {
             "Replies that were errors, such as a value too large for the server."),
     COUNTER("mcring_server_failed_requests_total", SERVER(counters.failed),
             "Requests that got no reply.", BY("reason", failures)),
-    COUNTER("mcring_server_connection_failures_total", SERVER(counters.link_failures),
+    COUNTER("mcring_server_connection_failures_total", SERVER(counters.connection_failures),
             "Workers' connections that failed.", BY("reason", failures)),
-    GAUGE("mcring_server_connections", SERVER(links), "Workers' open connections to the server."),
+    GAUGE("mcring_server_connections", SERVER(connections), "Workers' open connections to the server."),
     GAUGE("mcring_server_queue_depth", SERVER(queued), "Requests that await the server's reply."),
     COUNTER("mcring_server_sent_bytes_total", SERVER(counters.bytes_sent), "Bytes to the server."),
     COUNTER("mcring_server_received_bytes_total", SERVER(counters.bytes_received), "Bytes from the server."),
-    GAUGE("mcring_server_suspect_keys", SERVER(suspect_keys),
-          "Keys of which the trust table says that the server may hold an old value."),
+    GAUGE("mcring_server_suspect_keys", SERVER(debts), "Debts: keys whose last write the server has missed."),
+    GAUGE("mcring_server_cold", SERVER(cold), "1 while the server is out, and all that it holds will be hidden when it returns."),
+    GAUGE("mcring_server_marked", SERVER(marked), "1 while a mark applies to keys whose home it is."),
+    GAUGE("mcring_server_lacks_tokens", SERVER(lacks_tokens),
+          "1 while some of its keys cannot be cached, because it needs a mark and has no usable CAS tokens."),
     HISTOGRAM("mcring_server_latency_seconds", SERVER(counters.latency), counters.latency_sum,
               "Time from queuing a request to reading its reply."),
     {0},

@@ -2,7 +2,7 @@
  * To add one, give a view in snapshot.h the figure, and the table a row. */
 #pragma once
 
-#include "fleet/counters.h"
+#include "ring/counters.h"
 
 enum metric_scope { SCOPE_PROCESS, SCOPE_POOL, SCOPE_SERVER };
 enum metric_type { METRIC_COUNTER, METRIC_GAUGE, METRIC_HISTOGRAM };

@@ -1,9 +1,8 @@
 #include "admin/orders.h"
 
 #include "admin/writer.h"
-#include "base/clock.h"
-#include "base/memory.h"
-#include "control/apply.h"
+#include "base/log.h"
+#include "daemon/settle.h"
 
 #include <stdlib.h>
 
@@ -23,93 +22,192 @@ void order_reload(struct evhttp_request *request, struct daemon *daemon)
     daemon_reload(daemon, on_reloaded, request);
 }
 
-/* The servers that an order is about. A machine under maintenance is so for every pool that uses it. */
-struct selection {
-    struct selected {
-        struct pool *pool;
-        struct server *server;
-    } * list;
+/* An order that has been given, and is answered once it has taken effect. By then a reload may have removed
+ * what it was about, so it keeps names and ids. */
+struct order {
+    struct evhttp_request *request;
+    struct subject {
+        char *pool;
+        struct server_label server;
+        uint64_t server_id;
+        bool changes;
+    } * subjects;
     size_t count;
-    const struct pool *emptied; /* a pool that has servers up, and all of them selected */
+    bool drains;
 };
 
-static void select_in_pool(struct selection *selection, struct pool *pool, struct parameter name)
+static const struct service *service_named(const struct daemon *daemon, const char *name)
 {
-    bool takes_one_up = false, leaves_one_up = false;
-    struct server *server;
-    for (uint32_t id = 0; (server = pool_next_server(pool, &id));) {
-        if (!http_names(name, server->name) && !http_names(name, address_format(&server->address).text)) {
-            leaves_one_up |= !server_is_down(server) && !server->withdrawn;
+    for (uint32_t i = 0; i < daemon->service_count; i++)
+        if (strcmp(daemon->services[i].pool->settings->name, name) == 0)
+            return &daemon->services[i];
+    return NULL;
+}
+
+static struct subject *add_subject(struct order *order, const struct service *service)
+{
+    order->subjects = memory_resize(order->subjects, order->count + 1, sizeof *order->subjects);
+    order->subjects[order->count] =
+        (struct subject){.pool = memory_copy_string(service->pool->settings->name)};
+    return &order->subjects[order->count++];
+}
+
+static void free_order(struct order *order)
+{
+    for (size_t i = 0; i < order->count; i++)
+        free(order->subjects[i].pool);
+    free(order->subjects);
+    free(order);
+}
+
+static bool is_drained(const struct node *node)
+{
+    return ring_standing(node->coordinator->view.now, node->server->id)->drained;
+}
+
+static bool is_to_be_drained(const struct node *node)
+{
+    return node->order == ORDER_NONE ? is_drained(node) : node->order == ORDER_DRAIN;
+}
+
+/* Returns false, having refused the request, if the pool cannot do it. */
+static bool select_servers(struct order *order, const struct service *service, struct parameter name,
+                           bool forced)
+{
+    const struct coordinator *coordinator = service->coordinator;
+    bool changes = false, takes_one_up = false, leaves_one_up = false;
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        const struct node *node = coordinator->nodes[i];
+        const struct server_label *label = &node->server->label;
+        if (node->left_at > 0)
+            continue;
+        if (!http_names(name, label->name) && !http_names(name, address_format(&label->address).text)) {
+            leaves_one_up |= node->in_service && !is_to_be_drained(node);
             continue;
         }
-        takes_one_up |= !server_is_down(server);
-        selection->list = memory_resize(selection->list, selection->count + 1, sizeof *selection->list);
-        selection->list[selection->count++] = (struct selected){pool, server};
+        struct subject *subject = add_subject(order, service);
+        *subject = (struct subject){subject->pool, *label, node->server->id,
+                                    is_to_be_drained(node) != order->drains};
+        changes |= subject->changes;
+        takes_one_up |= node->in_service;
     }
-    if (takes_one_up && !leaves_one_up)
-        selection->emptied = pool;
+    const char *obstacle = NULL;
+    if (changes && coordinator->has_company && !coordinator->forced)
+        obstacle = "another proxy uses these servers, and would not follow";
+    else if (order->drains && takes_one_up && !leaves_one_up && !forced)
+        obstacle = "no other server is up, so draining this one takes force";
+    if (obstacle)
+        http_refuse(order->request, HTTP_CLASH, POOL_FORMAT "%s", service->pool->settings->name, obstacle);
+    return !obstacle;
 }
 
-/* Refuses the request if it selects nothing. */
-static struct selection select_servers(struct evhttp_request *request, const struct fleet *fleet)
+static struct node *node_of(const struct daemon *daemon, const struct subject *subject)
 {
-    struct parameter name = http_parameter(request, "server"), pool = http_parameter(request, "pool");
-    struct selection selection = {0};
-    for (uint32_t i = 0; name.data && i < fleet->count; i++)
-        if (!pool.data || http_names(pool, fleet->pools[i]->settings->name))
-            select_in_pool(&selection, fleet->pools[i], name);
-    if (!name.data)
-        http_refuse(request, HTTP_BADREQUEST, "say which server, with server=NAME");
-    else if (selection.count == 0 && pool.data)
-        http_refuse(request, HTTP_NOTFOUND, "no pool \"%s\" has a server \"%s\"", pool.data, name.data);
-    else if (selection.count == 0)
-        http_refuse(request, HTTP_NOTFOUND, "no server has the name or address \"%s\"", name.data);
-    free(name.data);
-    free(pool.data);
-    return selection;
+    const struct service *service = service_named(daemon, subject->pool);
+    return service ? coordinator_node(service->coordinator, subject->server_id) : NULL;
 }
 
-static void carry_out(struct evhttp_request *request, struct daemon *daemon,
-                      const struct selection *selection, bool drain)
+static bool is_handing_over(const struct node *node)
 {
+    return node && node->order == ORDER_DRAIN && !is_drained(node) && node->coordinator->fill.started_at > 0;
+}
+
+static void answer_drain(struct daemon *daemon, void *context)
+{
+    struct order *order = context;
     struct buffer body = {0};
+    const struct subject *late = NULL;
     write_open(&body, NULL, '{');
     write_open(&body, "servers", '[');
-    for (const struct selected *each = selection->list; each < selection->list + selection->count; each++) {
-        pool_lock(each->pool);
-        bool changes = (each->server->health.drained || each->server->withdrawn) != drain;
-        pool_unlock(each->pool);
-        apply_drain(daemon, each->pool, each->server, drain);
+    for (const struct subject *each = order->subjects; each < order->subjects + order->count; each++) {
+        const struct node *node = node_of(daemon, each);
+        late = node && is_drained(node) != is_to_be_drained(node) && !is_handing_over(node) ? each : late;
         write_open(&body, NULL, '{');
-        write_text(&body, "pool", each->pool->settings->name);
-        write_text(&body, "name", each->server->name);
-        write_boolean(&body, "changed", changes);
-        write_boolean(&body, "handing_over", each->server->withdrawn && !each->server->absent);
+        write_text(&body, "pool", each->pool);
+        write_text(&body, "name", each->server.name);
+        write_boolean(&body, "changed", each->changes);
+        write_boolean(&body, "handing_over", is_handing_over(node));
         write_close(&body, '}');
     }
     buffer_append(&body, SLICE("]}"));
-    http_reply(request, HTTP_OK, HTTP_JSON, &body);
+    if (late)
+        http_refuse(order->request, HTTP_CLASH,
+                    SERVER_FORMAT "has the order, but it has not taken effect yet", late->pool,
+                    late->server.name);
+    else
+        http_reply(order->request, HTTP_OK, HTTP_JSON, &body);
+    buffer_free(&body);
+    free_order(order);
+}
+
+/* A machine under maintenance is so for every pool that uses it. */
+static void drain_or_restore(struct evhttp_request *request, struct daemon *daemon, bool drains)
+{
+    struct parameter name = http_parameter(request, "server"), pool = http_parameter(request, "pool");
+    struct parameter force = http_parameter(request, "force");
+    struct order *order = memory_allocate(sizeof *order);
+    *order = (struct order){.request = request, .drains = drains};
+    bool stands = true;
+    for (uint32_t i = 0; stands && name.data && i < daemon->service_count; i++)
+        if (!pool.data || http_names(pool, daemon->services[i].pool->settings->name))
+            stands =
+                select_servers(order, &daemon->services[i], name, force.data && http_names(force, "true"));
+    if (!name.data)
+        http_refuse(request, HTTP_BADREQUEST, "say which server, with server=NAME");
+    else if (order->count == 0 && pool.data)
+        http_refuse(request, HTTP_NOTFOUND, "no pool \"%s\" has a server \"%s\"", pool.data, name.data);
+    else if (order->count == 0)
+        http_refuse(request, HTTP_NOTFOUND, "no server has the name or address \"%s\"", name.data);
+    free(name.data);
+    free(pool.data);
+    free(force.data);
+    if (!stands || order->count == 0) {
+        free_order(order);
+        return;
+    }
+    for (size_t i = 0; i < order->count; i++) {
+        struct node *node = node_of(daemon, &order->subjects[i]);
+        coordinator_order_drain(node->coordinator, node, drains);
+    }
+    settle_await(daemon, answer_drain, order);
 }
 
 void order_drain(struct evhttp_request *request, struct daemon *daemon)
 {
-    struct parameter force = http_parameter(request, "force");
-    bool forced = force.data && http_names(force, "true");
-    free(force.data);
-    struct selection selection = select_servers(request, &daemon->fleet);
-    if (selection.emptied && !forced)
-        http_refuse(request, HTTP_CLASH,
-                    POOL_FORMAT "no other server is up, so draining this one takes force",
-                    selection.emptied->settings->name);
-    else if (selection.count > 0)
-        carry_out(request, daemon, &selection, true);
-    free(selection.list);
+    drain_or_restore(request, daemon, true);
 }
 
 void order_restore(struct evhttp_request *request, struct daemon *daemon)
 {
-    struct selection selection = select_servers(request, &daemon->fleet);
-    if (selection.count > 0)
-        carry_out(request, daemon, &selection, false);
-    free(selection.list);
+    drain_or_restore(request, daemon, false);
+}
+
+static void answer_trust(struct daemon *daemon, void *context)
+{
+    struct order *order = context;
+    const char *pool = order->subjects->pool;
+    const struct service *service = service_named(daemon, pool);
+    struct buffer body = {0};
+    if (service && service->coordinator->view.now->trusted >= service->coordinator->trusted) {
+        write_open(&body, NULL, '{');
+        write_text(&body, "pool", pool);
+        write_close(&body, '}');
+        http_reply(order->request, HTTP_OK, HTTP_JSON, &body);
+    } else {
+        http_refuse(order->request, HTTP_CLASH,
+                    POOL_FORMAT "it has the order, but no server has recorded it yet", pool);
+    }
+    free_order(order);
+}
+
+void order_trust(struct evhttp_request *request, struct daemon *daemon)
+{
+    const struct service *service = http_service(request, daemon);
+    if (!service)
+        return;
+    struct order *order = memory_allocate(sizeof *order);
+    *order = (struct order){.request = request};
+    add_subject(order, service);
+    coordinator_order_trust(service->coordinator);
+    settle_await(daemon, answer_trust, order);
 }

@@ -27,10 +27,10 @@ static struct subject *list_subjects(const struct snapshot *snapshot, size_t *co
     struct subject *subjects = memory_zeroed(*count, sizeof *subjects), *next = subjects;
     *next++ = (struct subject){.scope = SCOPE_PROCESS, .view = snapshot};
     for (uint32_t i = 0; i < snapshot->pool_count; i++) {
-        const struct pool_view *view = &snapshot->pools[i];
+        const struct pool_figures *view = &snapshot->pools[i];
         struct subject *pool = next++;
         *pool = (struct subject){.scope = SCOPE_POOL, .view = view};
-        add_label(&pool->labels, "pool", view->pool->settings->name);
+        add_label(&pool->labels, "pool", view->settings->name);
         for (size_t j = 0; j < view->server_count; j++, next++) {
             *next = (struct subject){.scope = SCOPE_SERVER, .view = &view->servers[j]};
             buffer_append(&next->labels, buffer_bytes(&pool->labels));

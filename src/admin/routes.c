@@ -58,30 +58,14 @@ static void answer_status(struct evhttp_request *request, struct daemon *daemon)
     reply_with_snapshot(request, daemon, HTTP_JSON, api_write_status);
 }
 
-/* Refuses the request, and returns NULL, unless it is clear which pool is meant. */
-static struct pool *pool_asked_for(struct evhttp_request *request, const struct fleet *fleet)
-{
-    struct parameter name = http_parameter(request, "pool");
-    struct pool *pool = !name.data && fleet->count == 1 ? fleet->pools[0] : NULL;
-    for (uint32_t i = 0; name.data && !pool && i < fleet->count; i++)
-        if (http_names(name, fleet->pools[i]->settings->name))
-            pool = fleet->pools[i];
-    if (!pool && name.data)
-        http_refuse(request, HTTP_NOTFOUND, "there is no pool \"%s\"", name.data);
-    else if (!pool)
-        http_refuse(request, HTTP_BADREQUEST, "say which pool, with pool=NAME");
-    free(name.data);
-    return pool;
-}
-
 static void reply_about_pool(struct evhttp_request *request, struct daemon *daemon,
-                             void (*write)(struct buffer *, struct pool *))
+                             void (*write)(struct buffer *, const struct service *))
 {
     struct buffer body = {0};
-    struct pool *pool = pool_asked_for(request, &daemon->fleet);
-    if (!pool)
+    const struct service *service = http_service(request, daemon);
+    if (!service)
         return;
-    write(&body, pool);
+    write(&body, service);
     http_reply(request, HTTP_OK, HTTP_JSON, &body);
 }
 
@@ -97,19 +81,19 @@ static void answer_hot_keys(struct evhttp_request *request, struct daemon *daemo
 
 static void answer_location(struct evhttp_request *request, struct daemon *daemon)
 {
-    struct pool *pool = pool_asked_for(request, &daemon->fleet);
-    if (!pool)
+    const struct service *service = http_service(request, daemon);
+    if (!service)
         return;
     struct parameter key = http_parameter(request, "key");
     if (key.length == 0 || key.length > KEY_MAX) {
         http_refuse(request, HTTP_BADREQUEST, "a key must be 1 to %d bytes long", KEY_MAX);
-    } else if (pool->layout->count == 0) {
+    } else if (!service->coordinator->view.now->layout->placement) {
         http_refuse(request, HTTP_CLASH, "DNS has named no server for this pool yet");
-    } else if (pool->settings->placement.distribution == DISTRIBUTION_RANDOM) {
+    } else if (service->pool->settings->placement.distribution == DISTRIBUTION_RANDOM) {
         http_refuse(request, HTTP_CLASH, "with distribution: random, a key has no home");
     } else {
         struct buffer body = {0};
-        api_write_location(&body, pool, (struct slice){key.data, key.length});
+        api_write_location(&body, service, (struct slice){key.data, key.length});
         http_reply(request, HTTP_OK, HTTP_JSON, &body);
     }
     free(key.data);
@@ -127,5 +111,6 @@ const struct http_route http_routes[] = {
     {"/api/v1/reload", ACCESS_OPERATORS, order_reload},
     {"/api/v1/drain", ACCESS_OPERATORS, order_drain},
     {"/api/v1/restore", ACCESS_OPERATORS, order_restore},
+    {"/api/v1/trust", ACCESS_OPERATORS, order_trust},
     {0},
 };

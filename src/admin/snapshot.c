@@ -1,6 +1,7 @@
 #include "admin/snapshot.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
 
@@ -31,91 +32,99 @@ static uint64_t cpu_time(void)
     return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec / 1000;
 }
 
-static void copy_guarded(struct pool_view *view, struct pool *pool)
-{
-    pool_lock(pool);
-    view->totals = pool->totals;
-    view->trust_keys = pool->table.count;
-    view->trust_bytes = pool->table.bytes;
-    view->warming = pool->handover.active;
-    /* Keys come and go meanwhile, so the total is an estimate. */
-    view->warm_up_progress =
-        MIN(pool->handover.keys_done * MILLION / MAX(pool->handover.keys_total, 1), MILLION);
-    view->event_count = MIN(pool->event_count, POOL_EVENTS_MAX);
-    for (size_t i = 0; i < view->event_count; i++)
-        view->events[i] = pool->events[(pool->event_count - 1 - i) % POOL_EVENTS_MAX];
-    for (struct server_view *server = view->servers; server < view->servers + view->server_count; server++) {
-        server->health = server->server->health;
-        server->standing = server->server->standing;
-    }
-    pool_unlock(pool);
-}
-
 /* A server that warms up to replace another may bear its name, and Prometheus refuses a series twice. */
-static void name_servers(struct pool_view *view, size_t serving)
+static void name_servers(struct pool_figures *pool, size_t serving)
 {
-    for (struct server_view *each = view->servers; each < view->servers + view->server_count; each++) {
-        const struct server *server = each->server;
+    for (struct server_figures *each = pool->servers; each < pool->servers + pool->server_count; each++) {
+        const struct server *server = each->node->server;
         bool taken = false;
-        for (size_t i = 0; each >= view->servers + serving && !taken && i < serving; i++)
-            taken = strcmp(view->servers[i].name, server->name) == 0;
-        snprintf(each->name, sizeof each->name, taken ? "%s (%s)" : "%s", server->name,
-                 address_format(&server->address).text);
+        for (size_t i = 0; each >= pool->servers + serving && !taken && i < serving; i++)
+            taken = strcmp(pool->servers[i].name, server->label.name) == 0;
+        struct address address =
+            server->endpoint.length ? endpoint_address(&server->endpoint) : server->label.address;
+        snprintf(each->name, sizeof each->name, taken ? "%s (%s)" : "%s", server->label.name,
+                 address_format(&address).text);
     }
 }
 
 /* In the config's order, and then those that are joining. Members that share a server add up. */
-static void list_servers(struct pool_view *view, const struct pool *pool)
+static void list_servers(struct pool_figures *pool, const struct coordinator *coordinator)
 {
-    const struct layout *layout = pool->layout;
-    struct server_view **by_id = memory_zeroed(pool->roster_size, sizeof *by_id);
-    view->servers = memory_zeroed(pool->roster_size, sizeof *view->servers);
-    for (uint32_t member = 0; member < layout->count; member++) {
-        struct server_view **server = &by_id[layout->servers[member]->id];
+    const struct layout *wanted = coordinator->layout, *layout = coordinator->view.now->layout;
+    layout = wanted->id == layout->id ? wanted : layout;
+    struct server_figures **by_number = memory_zeroed(layout->server_count, sizeof(struct server_figures *));
+    pool->servers = memory_zeroed(coordinator->node_count, sizeof *pool->servers);
+    for (uint32_t member = 0; member < layout->member_count; member++) {
+        struct server_figures **server = &by_number[layout->server_of[member]];
         if (!*server)
-            *server = &view->servers[view->server_count++];
-        (*server)->server = layout->servers[member];
-        (*server)->weight += layout->members[member].weight;
+            *server = &pool->servers[pool->server_count++];
+        (*server)->node = coordinator_node(coordinator, layout->members[member].server_id);
+        (*server)->weight += layout->members[member].placed.weight;
         (*server)->share += (uint64_t)llround(layout->shares[member] * MILLION);
     }
-    size_t serving = view->server_count;
-    const struct server *joining;
-    for (uint32_t id = 0; pool->next_layout && (joining = pool_next_server(pool, &id));)
-        if (!by_id[joining->id])
-            view->servers[view->server_count++].server = joining;
-    free(by_id);
-    name_servers(view, serving);
+    size_t serving = pool->server_count;
+    for (uint32_t number = 0; wanted != layout && number < wanted->server_count; number++)
+        if (layout_find(layout, wanted->server_ids[number]) == PLACEMENT_NONE)
+            pool->servers[pool->server_count++].node =
+                coordinator_node(coordinator, wanted->server_ids[number]);
+    free(by_number);
+    name_servers(pool, serving);
 }
 
-static void count_server(struct server_view *view)
+static void count_server(struct server_figures *server, const struct service *service)
 {
-    const struct server_counters *counters = &view->counters;
-    server_add_counters(view->server, &view->counters);
+    const struct coordinator *coordinator = service->coordinator;
+    const struct ring *ring = coordinator->view.now;
+    const struct server_counters *counters = &server->counters;
+    struct node *node = coordinator_node(coordinator, server->node->server->id);
+    upstream_add_counters(node_upstream(node, service->pool), &server->counters);
     for (size_t i = 0; i < LATENCY_BUCKETS; i++)
-        view->replies += counters->latency[i];
-    view->queued = counters->requests - view->replies;
+        server->replies += counters->latency[i];
+    server->queued = counters->requests - server->replies;
     for (size_t i = 0; i < FAILURE_COUNT; i++)
-        view->queued -= counters->failed[i];
-    view->links = counters->links_opened - counters->links_closed;
-    bool awaits_keys = view->server->label_hash == 0 || view->server->absent;
-    view->up = !view->health.down && !awaits_keys;
-    view->warming = view->health.filling || (!view->health.down && awaits_keys);
-    view->drained = view->health.drained;
-    view->suspect_keys = view->standing.suspect_marks;
+        server->queued -= counters->failed[i];
+    server->connections = counters->connections_opened - counters->connections_closed;
+
+    bool serves = coordinator_serves(coordinator, node);
+    server->reason = journal_reason(coordinator, node);
+    server->up = serves && !server->reason;
+    server->warming =
+        !serves && view_is_filled(&coordinator->view) && coordinator_will_serve(coordinator, node);
+    server->drained = ring_standing(ring, node->server->id)->drained;
+    server->cold = node->cold;
+    server->marked =
+        serves &&
+        coordinator_mark(coordinator, node,
+                         ring_latest_as_home(ring, layout_find(ring->layout, node->server->id))) != MARK_NONE;
+    server->lacks_tokens = node->lacks_marks;
+    server->ejections = node->ejections;
+    server->debts = node->server->debts.count;
 }
 
-static void view_pool(struct pool_view *view, struct pool *pool)
+static void count_pool(struct pool_figures *pool, const struct service *service)
 {
-    view->pool = pool;
-    view->clients = pool->clients;
-    view->replicas = pool->layout->replicas;
-    view->trust_capacity = pool->settings->trust_table_size;
-    pool_add_counters(pool, &view->counters);
-    list_servers(view, pool);
-    copy_guarded(view, pool);
-    for (size_t i = 0; i < view->server_count; i++) {
-        count_server(&view->servers[i]);
-        view->servers_up += view->servers[i].up;
+    const struct coordinator *coordinator = service->coordinator;
+    *pool = (struct pool_figures){
+        .service = service,
+        .settings = service->pool->settings,
+        .totals = coordinator->journal.totals,
+        .clients = service->listener->clients,
+        .debts = coordinator->fleet->debt_count,
+        .debt_limit = service->pool->settings->trust_table_size,
+        .other_proxies = coordinator->journal.company,
+        .held_still = coordinator->journal.company > 0 && !coordinator->forced,
+        .replicas = coordinator->view.now->layout->replicas,
+        .warming = coordinator->fill.started_at > 0,
+        .warm_up_progress = (uint64_t)(fill_progress(&coordinator->fill) * MILLION),
+    };
+    listener_add_counters(service->listener, &pool->listener);
+    pool_add_counters(service->pool, &pool->counters);
+    list_servers(pool, coordinator);
+    for (struct server_figures *server = pool->servers; server < pool->servers + pool->server_count;
+         server++) {
+        count_server(server, service);
+        pool->servers_up += server->up;
+        pool->debt_bytes += server->node->server->debts.bytes;
     }
 }
 
@@ -126,24 +135,25 @@ struct snapshot snapshot_take(const struct daemon *daemon)
         .daemon = daemon,
         .running = 1,
         .ready = snapshot_is_ready(daemon, &why),
-        .started_at = (uint64_t)daemon->crew.started_at,
-        .workers = daemon->crew.count,
+        .started_at = (uint64_t)daemon->workers.started_at,
+        .workers = daemon->workers.count,
         .cpu_time = cpu_time(),
         .resident_bytes = resident_bytes(),
-        .buffer_bytes = crew_held(&daemon->crew),
-        .buffer_limit = daemon->crew.max_buffer_memory,
-        .clients = daemon->crew.clients,
-        .descriptor_limit = (uint64_t)daemon->crew.descriptor_limit,
+        .buffer_bytes = workers_held(&daemon->workers),
+        .buffer_limit = daemon->workers.max_buffer_memory,
+        .clients = daemon->workers.clients,
+        .descriptor_limit = (uint64_t)daemon->workers.descriptor_limit,
         .reloads = {daemon->reloads.succeeded, daemon->reloads.failed},
         .reload_succeeded = !daemon->reloads.last_error,
         .reloaded_at = (uint64_t)daemon->reloads.last_success,
         .dropped_log_lines = log_dropped_lines(),
-        .pools = memory_zeroed(daemon->fleet.count, sizeof(struct pool_view)),
-        .pool_count = daemon->fleet.count,
+        .failed_saves = daemon->host.state ? state_failed_saves(daemon->host.state) : 0,
+        .pools = memory_zeroed(daemon->service_count, sizeof(struct pool_figures)),
+        .pool_count = daemon->service_count,
     };
     buffer_free(&why);
     for (uint32_t i = 0; i < snapshot.pool_count; i++)
-        view_pool(&snapshot.pools[i], daemon->fleet.pools[i]);
+        count_pool(&snapshot.pools[i], &daemon->services[i]);
     snapshot.now = clock_now();
     return snapshot;
 }
@@ -162,10 +172,10 @@ uint64_t snapshot_figure(const void *view, size_t offset, size_t index)
     return figure;
 }
 
-static bool has_a_server_up(const struct pool *pool)
+static bool has_a_server_up(const struct coordinator *coordinator)
 {
-    for (uint32_t i = 0; i < pool->layout->count; i++)
-        if (!server_is_down(pool->layout->servers[i]) && !pool->layout->absent[i])
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->in_service)
             return true;
     return false;
 }
@@ -176,9 +186,9 @@ bool snapshot_is_ready(const struct daemon *daemon, struct buffer *why)
         buffer_format(why, "the proxy is %s", daemon->phase == DAEMON_STARTING ? "starting" : "stopping");
         return false;
     }
-    for (uint32_t i = 0; i < daemon->fleet.count; i++) {
-        if (!has_a_server_up(daemon->fleet.pools[i])) {
-            buffer_format(why, POOL_FORMAT "no server is up", daemon->fleet.pools[i]->settings->name);
+    for (uint32_t i = 0; i < daemon->service_count; i++) {
+        if (!has_a_server_up(daemon->services[i].coordinator)) {
+            buffer_format(why, POOL_FORMAT "no server is up", daemon->services[i].pool->settings->name);
             return false;
         }
     }

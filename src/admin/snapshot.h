@@ -1,30 +1,31 @@
-/* A snapshot is the daemon's state at one moment, copied so that it can be written out with no lock held.
+/* A snapshot is the daemon's state at one moment, with the workers' counters added up.
  * It is the control thread's, and must be freed before that thread returns to its loop.
  * Every figure is a uint64_t, in millionths where it has a fraction, so that tables can name it by offset. */
 #pragma once
 
-#include "control/daemon.h"
+#include "daemon/daemon.h"
 
 #define MILLION UINT64_C(1000000)
 
-struct server_view {
-    const struct server *server; /* for what only the control thread changes */
+struct server_figures {
+    const struct node *node;
     char name[SERVER_NAME_SIZE + sizeof " ()" + ADDRESS_TEXT_SIZE]; /* no other in the pool has the same */
-    struct health health;
-    struct standing standing;
+    const char *reason;                                             /* why it is out of service, or NULL */
     struct server_counters counters;
-    uint64_t up, drained, warming, weight, share, queued, links, replies, suspect_keys;
+    uint64_t up, drained, warming, cold, marked, lacks_tokens;
+    uint64_t ejections, weight, share, queued, connections, replies, debts;
 };
 
-struct pool_view {
-    const struct pool *pool; /* likewise */
+struct pool_figures {
+    const struct service *service;
+    const struct pool_config *settings;
+    struct listener_counters listener;
     struct pool_counters counters;
-    struct pool_totals totals;
-    uint64_t clients, servers_up, trust_keys, trust_capacity, trust_bytes;
+    struct fleet_totals totals;
+    uint64_t clients, servers_up, debts, debt_limit, debt_bytes;
+    uint64_t other_proxies, held_still;
     uint64_t replicas, warming, warm_up_progress;
-    struct pool_event events[POOL_EVENTS_MAX]; /* the latest first */
-    size_t event_count;
-    struct server_view *servers;
+    struct server_figures *servers;
     uint64_t server_count;
 };
 
@@ -34,16 +35,16 @@ struct snapshot {
     uint64_t running, ready, started_at, workers, cpu_time, resident_bytes;
     uint64_t buffer_bytes, buffer_limit, clients, descriptor_limit;
     uint64_t reloads[2]; /* succeeded, and failed */
-    uint64_t reload_succeeded, reloaded_at;
+    uint64_t reload_succeeded, reloaded_at, failed_saves;
     uint64_t dropped_log_lines;
-    struct pool_view *pools;
+    struct pool_figures *pools;
     uint32_t pool_count;
 };
 
 struct snapshot snapshot_take(const struct daemon *daemon);
 void snapshot_free(struct snapshot *snapshot);
 
-/* The figure that lies `offset` bytes into a snapshot or a view, or the `index`th of an array there. */
+/* The figure that lies `offset` bytes into a snapshot or its figures, or the `index`th of an array there. */
 uint64_t snapshot_figure(const void *view, size_t offset, size_t index);
 
 /* Whether every pool can serve. If not, appends the reason to `why`. */

@@ -9,20 +9,20 @@
 /* Columns: the name, its value in terms of `view`, and what -D says of it. */
 /* clang-format off */
 #define POOL_FIELDS(X)                                                                                     \
-    X(client_eof, view->counters.closes[CLOSE_EOF] + view->counters.closes[CLOSE_QUIT],                    \
+    X(client_eof, view->listener.closes[CLOSE_EOF] + view->listener.closes[CLOSE_QUIT],                    \
       "connections that clients ended")                                                                    \
     X(client_err, client_errors(view), "client connections that failed or passed a limit")                 \
     X(client_connections, view->clients, "open client connections")                                        \
     X(server_ejects, ejections(view), "times that the pool's present servers were taken out of service")   \
     X(forward_error, view->counters.failed, "requests that no server answered")                            \
-    X(fragments, view->counters.further_keys, "keys of multigets, beyond the first of each")
+    X(fragments, view->listener.further_keys, "keys of multigets, beyond the first of each")
 
 #define SERVER_FIELDS(X)                                                                                   \
-    X(server_eof, view->counters.link_failures[FAILURE_CLOSED], "busy connections that the server closed") \
+    X(server_eof, view->counters.connection_failures[FAILURE_CLOSED], "busy connections that the server closed") \
     X(server_err, other_failures(view), "connections that failed in another way")                          \
-    X(server_timedout, view->counters.link_failures[FAILURE_TIMEOUT], "connections that timed out")        \
-    X(server_connections, view->links, "open connections")                                                 \
-    X(server_ejected_at, (uint64_t)view->health.ejected_at, "the latest ejection, in Unix microseconds")   \
+    X(server_timedout, view->counters.connection_failures[FAILURE_TIMEOUT], "connections that timed out")        \
+    X(server_connections, view->connections, "open connections")                                                 \
+    X(server_ejected_at, (uint64_t)view->node->ejected_at, "the latest ejection, in Unix microseconds")   \
     X(requests, view->counters.requests, "requests, where a multiget counts once for each key")            \
     X(request_bytes, view->counters.bytes_sent, "bytes sent")                                              \
     X(responses, view->replies, "replies, counted as requests are")                                        \
@@ -33,28 +33,28 @@
     X(out_queue_bytes, 0, "always 0: a request's bytes are let go once sent")
 /* clang-format on */
 
-static uint64_t client_errors(const struct pool_view *view)
+static uint64_t client_errors(const struct pool_figures *view)
 {
-    const counter *closes = view->counters.closes;
+    const counter *closes = view->listener.closes;
     uint64_t all = 0;
     for (size_t i = 0; i < CLOSE_COUNT; i++)
         all += closes[i];
     return all - closes[CLOSE_EOF] - closes[CLOSE_QUIT] - closes[CLOSE_STOPPED];
 }
 
-static uint64_t ejections(const struct pool_view *view)
+static uint64_t ejections(const struct pool_figures *view)
 {
     uint64_t all = 0;
     for (size_t i = 0; i < view->server_count; i++)
-        all += view->servers[i].health.ejections;
+        all += view->servers[i].ejections;
     return all;
 }
 
-static uint64_t other_failures(const struct server_view *view)
+static uint64_t other_failures(const struct server_figures *view)
 {
     uint64_t others = 0;
     for (size_t i = 0; i < FAILURE_COUNT; i++)
-        others += i == FAILURE_CLOSED || i == FAILURE_TIMEOUT ? 0 : view->counters.link_failures[i];
+        others += i == FAILURE_CLOSED || i == FAILURE_TIMEOUT ? 0 : view->counters.connection_failures[i];
     return others;
 }
 
@@ -65,16 +65,16 @@ static void open_named(struct buffer *out, const char *name)
 }
 
 #define X(name, value, words) write_count(out, #name, value);
-static void write_server(struct buffer *out, const struct server_view *view)
+static void write_server(struct buffer *out, const struct server_figures *view)
 {
     open_named(out, view->name);
     SERVER_FIELDS(X)
     write_close(out, '}');
 }
 
-static void write_pool(struct buffer *out, const struct pool_view *view)
+static void write_pool(struct buffer *out, const struct pool_figures *view)
 {
-    open_named(out, view->pool->settings->name);
+    open_named(out, view->settings->name);
     POOL_FIELDS(X)
     for (size_t i = 0; i < view->server_count; i++)
         write_server(out, &view->servers[i]);
@@ -87,11 +87,11 @@ static void write_connections(struct buffer *out, const struct snapshot *snapsho
 {
     uint64_t total = 0, open = snapshot->clients;
     for (uint32_t i = 0; i < snapshot->pool_count; i++) {
-        const struct pool_view *pool = &snapshot->pools[i];
-        total += pool->counters.connections;
+        const struct pool_figures *pool = &snapshot->pools[i];
+        total += pool->listener.connections;
         for (size_t j = 0; j < pool->server_count; j++) {
-            total += pool->servers[j].counters.links_opened;
-            open += pool->servers[j].links;
+            total += pool->servers[j].counters.connections_opened;
+            open += pool->servers[j].connections;
         }
     }
     write_count(out, "total_connections", total);

@@ -15,6 +15,13 @@ static inline uint64_t clock_now(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000;
 }
 
+static inline uint64_t clock_unix_milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
 /* The wait nearest to `interval` that ends on one of its quarters. Timers that repeat with it fall into
  * step and share their wake-ups, where they would otherwise drift apart. */
 static inline uint64_t clock_in_step(uint64_t now, uint64_t interval)

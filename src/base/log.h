@@ -24,6 +24,9 @@ enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
 
 enum { LOG_LINES_PER_SECOND = 100, LOG_QUEUE_LINES = 1024, LOG_MESSAGE_MAX = 1024 };
 
+/* What lines about a pool start with. */
+#define POOL_FORMAT "pool \"%s\": "
+
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_notice(...) log_write(LOG_LEVEL_NOTICE, __VA_ARGS__)

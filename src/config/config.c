@@ -174,8 +174,8 @@ bool config_read_secrets(struct config *config, const char *path, struct buffer 
     struct report report = {.path = path};
     for (struct pool_config *pool = config->pools; pool < config->pools + config->pool_count; pool++) {
         report.pool = pool->name;
-        guard_read(&pool->guard, pool, &report);
-        pass_read(&pool->pass, pool, &report);
+        client_login_read(&pool->client_login, pool, &report);
+        server_login_read(&pool->server_login, pool, &report);
     }
     bool succeeded = report.errors.count == 0;
     if (!succeeded)
@@ -195,8 +195,8 @@ void config_release(struct config *config)
     if (!config || atomic_fetch_sub(&config->references, 1) > 1)
         return;
     for (uint32_t i = 0; i < config->pool_count; i++) {
-        guard_free(&config->pools[i].guard);
-        pass_free(&config->pools[i].pass);
+        client_login_free(&config->pools[i].client_login);
+        server_login_free(&config->pools[i].server_login);
     }
     arena_free(&config->storage);
     free(config);

@@ -44,6 +44,7 @@ struct pool_config {
     bool allow_flush_all;
 
     bool auto_eject_hosts;
+    bool auto_eject_is_set; /* in the config, and not just by default */
     uint32_t server_failure_limit;
     uint32_t server_retry_timeout;
     uint32_t max_retry_timeout;
@@ -77,8 +78,8 @@ struct pool_config {
     const char *server_tls_ca_file, *server_tls_cert_file, *server_tls_key_file, *server_tls_name;
     const char *server_auth_file;
     /* What those files hold, once config_read_secrets() has read them. */
-    struct guard guard;
-    struct pass pass;
+    struct client_login client_login;
+    struct server_login server_login;
 };
 
 struct config {

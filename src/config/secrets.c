@@ -56,19 +56,19 @@ static void add_account(void *accounts, struct slice user, struct slice password
     accounts_add(accounts, user, password);
 }
 
-void guard_read(struct guard *guard, const struct pool_config *pool, struct report *report)
+void client_login_read(struct client_login *login, const struct pool_config *pool, struct report *report)
 {
     static const unsigned char session_context[] = "mcring"; /* without one, resuming fails the handshake */
     if (pool->auth_file)
-        accounts_read_file("auth_file", pool->auth_file, add_account, &guard->accounts, report);
+        accounts_read_file("auth_file", pool->auth_file, add_account, &login->accounts, report);
     if (!pool->tls_cert_file)
         return;
     struct tls_files files = {"tls_", pool->tls_cert_file, pool->tls_key_file, pool->tls_ca_file};
-    guard->tls = make_context(TLS_server_method(), &files, report);
-    SSL_CTX_set_session_id_context(guard->tls, session_context, sizeof session_context);
+    login->tls = make_context(TLS_server_method(), &files, report);
+    SSL_CTX_set_session_id_context(login->tls, session_context, sizeof session_context);
     if (pool->tls_ca_file) {
-        SSL_CTX_set_verify(guard->tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
-        SSL_CTX_set_client_CA_list(guard->tls, SSL_load_client_CA_file(pool->tls_ca_file));
+        SSL_CTX_set_verify(login->tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+        SSL_CTX_set_client_CA_list(login->tls, SSL_load_client_CA_file(pool->tls_ca_file));
     }
 }
 
@@ -78,33 +78,33 @@ static void keep_first_login(void *login, struct slice user, struct slice passwo
         login_write(login, user, password);
 }
 
-void pass_read(struct pass *pass, const struct pool_config *pool, struct report *report)
+void server_login_read(struct server_login *login, const struct pool_config *pool, struct report *report)
 {
     static atomic_uint editions;
     if (pool->server_auth_file || pool->server_tls)
-        pass->edition = ++editions;
+        login->edition = ++editions;
     if (pool->server_auth_file)
-        accounts_read_file("server_auth_file", pool->server_auth_file, keep_first_login, &pass->login,
+        accounts_read_file("server_auth_file", pool->server_auth_file, keep_first_login, &login->command,
                            report);
     if (!pool->server_tls)
         return;
     struct tls_files files = {"server_tls_", pool->server_tls_cert_file, pool->server_tls_key_file,
                               pool->server_tls_ca_file};
-    pass->tls = make_context(TLS_client_method(), &files, report);
-    pass->tls_name = pool->server_tls_name;
-    SSL_CTX_set_verify(pass->tls, pool->server_tls_verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
+    login->tls = make_context(TLS_client_method(), &files, report);
+    login->tls_name = pool->server_tls_name;
+    SSL_CTX_set_verify(login->tls, pool->server_tls_verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
     if (pool->server_tls_verify && !pool->server_tls_ca_file)
-        SSL_CTX_set_default_verify_paths(pass->tls);
+        SSL_CTX_set_default_verify_paths(login->tls);
 }
 
-void guard_free(struct guard *guard)
+void client_login_free(struct client_login *login)
 {
-    SSL_CTX_free(guard->tls);
-    accounts_free(&guard->accounts);
+    SSL_CTX_free(login->tls);
+    accounts_free(&login->accounts);
 }
 
-void pass_free(struct pass *pass)
+void server_login_free(struct server_login *login)
 {
-    SSL_CTX_free(pass->tls);
-    buffer_free(&pass->login);
+    SSL_CTX_free(login->tls);
+    buffer_free(&login->command);
 }

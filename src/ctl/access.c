@@ -4,25 +4,27 @@
 
 #include <stdlib.h>
 
-const struct pass *access_read_pass(struct pool_config *pool)
+const struct server_login *access_read_pass(struct pool_config *pool)
 {
     struct report report = {0};
-    pass_read(&pool->pass, pool, &report);
+    server_login_read(&pool->server_login, pool, &report);
     if (report.errors.count == 0)
-        return &pool->pass;
+        return &pool->server_login;
     struct buffer messages = {0};
     report_finish(&report, &messages);
     fwrite(messages.memory, 1, buffer_length(&messages), stderr);
     console_exit(EXIT_FAILURE);
 }
 
-bool access_open(struct direct *direct, const struct address *address, const struct pass *pass, int timeout)
+bool access_open(struct blocking *connection, const struct address *address, const struct server_login *pass,
+                 int timeout)
 {
     struct endpoint endpoint;
     const char *unresolved = address_resolve(address, &endpoint);
     if (!unresolved)
-        return direct_open(direct, &endpoint, timeout, -1) && direct_greet(direct, pass, address->host);
-    *direct = (struct direct){.socket = -1};
-    snprintf(direct->error, sizeof direct->error, "%s", unresolved);
+        return blocking_open(connection, &endpoint, timeout, -1) &&
+               blocking_greet(connection, pass, address->host);
+    *connection = (struct blocking){.socket = -1};
+    snprintf(connection->error, sizeof connection->error, "%s", unresolved);
     return false;
 }

@@ -72,7 +72,7 @@ struct blueprint blueprint_from_file(const char *path, const char *pool)
     return blueprint_of(accept_config(config_load(path, &messages), &messages), pool);
 }
 
-struct config *blueprint_load_pass(const char *path, const char *pool, const struct pass **pass)
+struct config *blueprint_load_pass(const char *path, const char *pool, const struct server_login **pass)
 {
     struct buffer messages = {0};
     struct config *config = accept_config(config_load(path, &messages), &messages);

@@ -74,7 +74,7 @@ static json_t *list_pools(const struct arguments *arguments, struct config **loa
     return document;
 }
 
-static const struct pass *find_pass(struct config *config, const json_t *pool)
+static const struct server_login *find_pass(struct config *config, const json_t *pool)
 {
     const char *name = remote_text(pool, "name");
     if (json_is_true(json_object_get(pool, "server_tls")) ||
@@ -93,7 +93,7 @@ static const struct pass *find_pass(struct config *config, const json_t *pool)
     return NULL;
 }
 
-static struct patient examine(const json_t *server, const struct pass *pass, uint32_t timeout)
+static struct patient examine(const json_t *server, const struct server_login *pass, uint32_t timeout)
 {
     struct patient patient = {.name = remote_text(server, "name"),
                               .address = remote_text(server, "address"),
@@ -243,7 +243,7 @@ static int run(const struct arguments *arguments)
     size_t findings = 0, index;
     json_array_foreach (json_object_get(document, "pools"), index, pool) {
         const json_t *servers = json_object_get(pool, "servers");
-        const struct pass *pass = find_pass(config, pool);
+        const struct server_login *pass = find_pass(config, pool);
         struct ward ward = {.name = remote_text(pool, "name"),
                             .max_value_size = json_number_value(json_object_get(pool, "max_value_size")),
                             .patients = memory_zeroed(json_array_size(servers), sizeof(struct patient)),

@@ -38,23 +38,25 @@ static memcached_return_t on_stat(const memcached_instance_st *server, const cha
     return MEMCACHED_SUCCESS;
 }
 
-static struct checkup take_with_pass(const struct address *address, const struct pass *pass, uint32_t timeout)
+static struct checkup take_with_pass(const struct address *address, const struct server_login *pass,
+                                     uint32_t timeout)
 {
     struct checkup checkup = {0};
-    struct direct direct;
+    struct blocking connection;
     struct reply reply;
-    if (access_open(&direct, address, pass, (int)timeout))
-        buffer_append(&direct.output, SLICE("stats\r\nstats settings\r\n"));
-    for (int i = 0; i < 2 && direct_reply(&direct, &reply); i++)
+    if (access_open(&connection, address, pass, (int)timeout))
+        buffer_append(&connection.output, SLICE("stats\r\nstats settings\r\n"));
+    for (int i = 0; i < 2 && blocking_reply(&connection, &reply); i++)
         for (struct slice name, value; reply_take_stat(&reply.bytes, &name, &value);)
             note_stat(&checkup, name, value);
-    if (direct.error[0] || !checkup.version[0])
-        snprintf(checkup.error, sizeof checkup.error, "%s", direct.error[0] ? direct.error : NO_VERSION);
-    direct_close(&direct);
+    if (connection.error[0] || !checkup.version[0])
+        snprintf(checkup.error, sizeof checkup.error, "%s",
+                 connection.error[0] ? connection.error : NO_VERSION);
+    blocking_close(&connection);
     return checkup;
 }
 
-struct checkup checkup_take(const struct address *address, const struct pass *pass, uint32_t timeout)
+struct checkup checkup_take(const struct address *address, const struct server_login *pass, uint32_t timeout)
 {
     if (pass && pass->edition != 0)
         return take_with_pass(address, pass, timeout);

@@ -12,4 +12,4 @@ struct checkup {
 };
 
 /* Blocks for up to `timeout` milliseconds at each step. `pass` may be NULL. */
-struct checkup checkup_take(const struct address *address, const struct pass *pass, uint32_t timeout);
+struct checkup checkup_take(const struct address *address, const struct server_login *pass, uint32_t timeout);

@@ -288,7 +288,7 @@ static int run(const struct arguments *arguments)
     struct hints hints = read_hints(arguments, &given, &arena);
 
     uint32_t least = MAX(LEAST_KEYS, LEAST_KEYS_PER_SERVER * given.count);
-    const struct pass *pass = servers ? NULL : access_read_pass(given.pool);
+    const struct server_login *pass = servers ? NULL : access_read_pass(given.pool);
     struct config *config = servers && path ? blueprint_load_pass(path, pool, &pass) : NULL;
     struct sample sample =
         sample_take(given.members, given.count, pass, howmany(MAX(size, least), given.count));

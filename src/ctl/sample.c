@@ -1,9 +1,9 @@
 #include "ctl/sample.h"
 
 #include "base/memory.h"
-#include "control/listing.h"
 #include "ctl/access.h"
 #include "ctl/console.h"
+#include "net/listing.h"
 
 #include <stdlib.h>
 
@@ -25,17 +25,18 @@ static bool collect(void *context, struct slice key, uint64_t cas)
     return --collector->wanted > 0;
 }
 
-static void list_server(const struct address *address, const struct pass *pass, struct collector *collector)
+static void list_server(const struct address *address, const struct server_login *pass,
+                        struct collector *collector)
 {
-    struct direct direct;
-    if (!access_open(&direct, address, pass, TIMEOUT_MS) ||
-        !listing_sample(&direct, LISTING_PATIENCE, collect, collector))
-        console_fail("cannot list the keys of %s: %s", address_format(address).text, direct.error);
-    direct_close(&direct);
+    struct blocking connection;
+    if (!access_open(&connection, address, pass, TIMEOUT_MS) ||
+        !listing_sample(&connection, LISTING_PATIENCE, collect, collector))
+        console_fail("cannot list the keys of %s: %s", address_format(address).text, connection.error);
+    blocking_close(&connection);
 }
 
-struct sample sample_take(const struct placement_member *servers, uint32_t count, const struct pass *pass,
-                          uint32_t most)
+struct sample sample_take(const struct placement_member *servers, uint32_t count,
+                          const struct server_login *pass, uint32_t most)
 {
     struct sample sample = {.keys = memory_zeroed((size_t)count * most, sizeof *sample.keys)};
     for (uint32_t i = 0; i < count; i++)

@@ -18,6 +18,6 @@ struct sample {
 
 /* Takes up to `most` keys from each server, and changes nothing there. Ends the program if a server
  * cannot be listed. `pass` may be NULL. */
-struct sample sample_take(const struct placement_member *servers, uint32_t count, const struct pass *pass,
-                          uint32_t most);
+struct sample sample_take(const struct placement_member *servers, uint32_t count,
+                          const struct server_login *pass, uint32_t most);
 void sample_free(struct sample *sample);

@@ -27,21 +27,35 @@ bool cas_token(const struct reply *reply, uint64_t *token)
     return number_parse(find_token(reply), UINT64_MAX, token);
 }
 
+/* Makes the reply a copy in which `new` stands for `old`. */
+static void reword(struct reply *reply, struct slice old, struct slice new, struct buffer *room)
+{
+    buffer_consume(room, buffer_length(room));
+    char *out = slice_write(buffer_reserve(room, reply->bytes.length + new.length),
+                            slice_between(reply->bytes.data, old.data));
+    buffer_commit(room,
+                  slice_write(slice_write(out, new), slice_between(slice_end(old), slice_end(reply->bytes))));
+    struct reply reworded;
+    if (reply_read(buffer_bytes(room), &reworded) == REPLY_WHOLE)
+        *reply = reworded;
+}
+
 /* A token of 0 means none, in both directions. */
 void cas_tag_reply(struct reply *reply, uint16_t tag, struct buffer *room)
 {
     uint64_t token;
-    struct slice digits = reply->code == REPLY_VALUE && !reply->has_cas ? SLICE("") : find_token(reply);
-    if (!number_parse(digits, UINT64_MAX, &token) || token == 0)
-        return;
-    buffer_consume(room, buffer_length(room));
-    char *out = buffer_reserve(room, reply->bytes.length + NUMBER_TEXT_MAX);
-    out = number_write(slice_write(out, slice_between(reply->bytes.data, digits.data)),
-                       token << TAG_BITS | tag);
-    buffer_commit(room, slice_write(out, slice_between(slice_end(digits), slice_end(reply->bytes))));
-    struct reply tagged;
-    if (reply_read(buffer_bytes(room), &tagged) == REPLY_WHOLE)
-        *reply = tagged;
+    char tagged[NUMBER_TEXT_MAX];
+    struct slice digits = find_token(reply);
+    if (number_parse(digits, UINT64_MAX, &token) && token != 0)
+        reword(reply, digits, slice_between(tagged, number_write(tagged, token << TAG_BITS | tag)), room);
+}
+
+void cas_strip_reply(struct reply *reply, struct buffer *room)
+{
+    struct slice digits = find_token(reply);
+    size_t lead = reply->code == REPLY_VALUE ? strlen(" ") : strlen(" c");
+    if (digits.length > 0)
+        reword(reply, slice_between(digits.data - lead, slice_end(digits)), SLICE(""), room);
 }
 
 static uint64_t untag(uint64_t token, uint16_t tag)
@@ -58,11 +72,4 @@ void cas_untag_request(struct request *request, uint16_t tag)
     for (size_t i = 0; i < request->meta_count; i++)
         if (request->meta[i].letter == 'C')
             request->meta[i].number = untag(request->meta[i].number, tag);
-}
-
-void cas_void_request(struct request *request)
-{
-    for (size_t i = 0; i < request->meta_count; i++)
-        if (request->meta[i].letter == 'C')
-            request->meta[i].number = UINT64_MAX;
 }

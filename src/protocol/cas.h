@@ -12,5 +12,5 @@ MUST_CHECK bool cas_token(const struct reply *reply, uint64_t *token);
 void cas_tag_reply(struct reply *reply, uint16_t tag, struct buffer *room);
 /* A token with another tag becomes one that matches nothing. */
 void cas_untag_request(struct request *request, uint16_t tag);
-/* For a copy of a read that only other servers will see, where its token must match nothing. */
-void cas_void_request(struct request *request);
+/* Makes it a copy without its token, for a client that did not ask for one. */
+void cas_strip_reply(struct reply *reply, struct buffer *room);

@@ -116,6 +116,12 @@ static inline bool command_retrieves(enum command command)
 #undef X
 }
 
+/* Whether its reply may carry a value. */
+static inline bool command_reads(enum command command)
+{
+    return command_retrieves(command) || command == COMMAND_MG;
+}
+
 static inline bool command_takes_noreply(enum command command)
 {
     return commands[command].syntax >= SYNTAX_STORAGE && commands[command].syntax <= SYNTAX_TOUCH;

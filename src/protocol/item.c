@@ -56,8 +56,18 @@ static void begin_meta(struct request *request, enum command command, struct sli
     request->form.base64 = !key_is_text(key);
 }
 
-void item_begin_check(struct request *request, struct slice key)
+bool item_is_ignored(const struct request *request)
 {
+    return request->form.command == COMMAND_SET || request->form.too_large ||
+           (request->form.command == COMMAND_MS && !item_decides(request));
+}
+
+void item_begin_check(struct request *request, struct slice key, uint32_t version)
+{
+    if (version < commands[COMMAND_ME].since) {
+        request_begin(request, COMMAND_GETS, key);
+        return;
+    }
     begin_meta(request, key_is_text(key) ? COMMAND_ME : COMMAND_MG, key); /* see key_breaks_lines() */
     for (const char *letter = "cu"; request->form.command == COMMAND_MG && *letter; letter++)
         meta_add(request, *letter, 0);
@@ -65,13 +75,27 @@ void item_begin_check(struct request *request, struct slice key)
 
 bool item_is_there(const struct reply *reply)
 {
-    return reply->code == REPLY_ME || reply->code == REPLY_HD;
+    return reply->code == REPLY_ME || reply->code == REPLY_HD || reply->code == REPLY_VALUE;
+}
+
+/* Before `md`, the way to do that was to swap the item for one that has already expired. */
+void item_begin_clear(struct request *request, struct slice key, uint64_t token, uint32_t version)
+{
+    if (version >= commands[COMMAND_MD].since) {
+        begin_meta(request, COMMAND_MD, key);
+        meta_add(request, 'C', token);
+        return;
+    }
+    request_begin(request, COMMAND_CAS, key);
+    request->flags = 0;
+    request->expiry = -1;
+    request->number = token;
 }
 
 void item_begin_fetch(struct request *request, struct slice key)
 {
     begin_meta(request, COMMAND_MG, key);
-    for (const char *letter = "vftu"; *letter; letter++)
+    for (const char *letter = "vftuc"; *letter; letter++)
         meta_add(request, *letter, 0);
 }
 

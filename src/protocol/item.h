@@ -12,9 +12,15 @@ bool item_changed(const struct request *request, const struct reply *reply);
 /* Whether reading the item back would disturb what the write has left: a stale item's right to recache. */
 bool item_is_delicate(const struct request *request);
 
-/* Asks whether the item is there, and for its CAS token. It leaves no trace, unless the key is not text. */
-void item_begin_check(struct request *request, struct slice key);
+/* Whether the write neither depends on the item nor tells of it in its reply. */
+bool item_is_ignored(const struct request *request);
+
+/* Asks whether the item is there, and for its CAS token. It leaves no trace, unless the key is not text or
+ * the server's `version` is too old for the meta commands. */
+void item_begin_check(struct request *request, struct slice key, uint32_t version);
 bool item_is_there(const struct reply *reply);
+/* Deletes the item only if it still has this token. */
+void item_begin_clear(struct request *request, struct slice key, uint64_t token, uint32_t version);
 void item_begin_fetch(struct request *request, struct slice key);
 
 /* Makes a request that stores what the reply to a fetch holds, with its flags and the time it has left.

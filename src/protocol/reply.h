@@ -53,6 +53,28 @@ static inline size_t reply_measure_hit(struct slice input, struct slice key)
     return whole;
 }
 
+/* The same for a hit with a CAS token. It also gives the token, and its text with the space before it. */
+static inline size_t reply_measure_hit_with_token(struct slice input, struct slice key, uint64_t *token,
+                                                  struct slice *token_text)
+{
+    enum { DIGITS_MAX = 19 };
+    size_t prefix = strlen("VALUE "), flags, length;
+    if (input.length < prefix + key.length + strlen(" 99999999 99999999 \r\n") + DIGITS_MAX ||
+        memcmp(input.data, "VALUE ", prefix) != 0 || !key_is_at(input.data + prefix, key))
+        return 0;
+    const char *space = reply_scan_number(input.data + prefix + key.length, &flags);
+    if (!space || !(space = reply_scan_number(space, &length)) || *space != ' ')
+        return 0;
+    const char *next = space + 1;
+    for (*token = 0; next <= space + DIGITS_MAX && (unsigned)(*next - '0') <= 9; next++)
+        *token = *token * 10 + (unsigned)(*next - '0');
+    *token_text = slice_between(space, next);
+    size_t whole = (size_t)(next - input.data) + length + 4;
+    if (input.length < whole || memcmp(next, "\r\n", 2) != 0 || memcmp(next + 2 + length, "\r\n", 2) != 0)
+        return 0;
+    return whole;
+}
+
 /* Takes the next "STAT name value" line off the front of a `stats` reply. */
 bool reply_take_stat(struct slice *rest, struct slice *name, struct slice *value);
 

@@ -99,7 +99,7 @@ static char *write_arguments(char *out, const struct request *request)
     case SYNTAX_META:
         return meta_write_arguments(out, request);
     case SYNTAX_KEYLESS:
-        break;
+        return request->key.length > 0 ? write_word(out, request->key) : out;
     }
     return out;
 }

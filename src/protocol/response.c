@@ -143,7 +143,9 @@ static struct response of_proxy(const struct request_form *form, struct slice te
     case COMMAND_VERSION:
         return success(rest_of_line(text));
     case COMMAND_FLUSH_ALL:
-        return slice_equals(text, SLICE("OK\r\n")) ? success(SLICE("")) : failure(STATUS_FORBIDDEN);
+        if (slice_equals(text, SLICE("OK\r\n")))
+            return success(SLICE(""));
+        return failure(slice_starts_with(text, SLICE("SERVER_ERROR")) ? STATUS_TEMPORARY : STATUS_FORBIDDEN);
     case COMMAND_LOGIN:
         if (slice_equals(text, LOGIN_UNWANTED))
             return failure(STATUS_UNKNOWN);

@@ -1,10 +1,10 @@
 /* What a server sends. */
 #include "fuzz.h"
 
-#include "fleet/stats_settings.h"
-#include "fleet/stats_sum.h"
 #include "protocol/packet.h"
 #include "protocol/response.h"
+#include "routing/stats_settings.h"
+#include "routing/stats_sum.h"
 
 static void word_for_binary_clients(const struct reply *reply)
 {

@@ -1,6 +1,6 @@
 /* Pools follow DNS, here a real dnsmasq on loopback. Servers share a port, at 127.0.0.1, .2 and so on. */
 #include "base/log.h"
-#include "control/resolver.h"
+#include "jobs/resolver.h"
 #include "support/farm.h"
 #include "support/harness.h"
 
@@ -215,7 +215,7 @@ static bool resolves_to(struct event_base *base, struct resolver *resolver, uint
                         const char *host)
 {
     event_base_loop(base, EVLOOP_NONBLOCK);
-    struct records records = resolver_lookup(resolver, QUESTION_HOST, "cache", interval);
+    struct dns_records records = resolver_lookup(resolver, QUESTION_HOST, "cache", interval);
     return resolver_is_settled(resolver) && records.count == 1 && strcmp(records.list[0].host, host) == 0;
 }
 

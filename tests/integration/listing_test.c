@@ -1,6 +1,6 @@
 /* Listings are read as each release of memcached frames them, and background jobs send no release a command
  * that it lacks. */
-#include "control/listing.h"
+#include "net/listing.h"
 #include "support/farm.h"
 #include "support/harness.h"
 #include "support/mimic.h"
@@ -12,20 +12,21 @@
 
 static const char *const keys[] = {"a", "END", "OK", NULL}, *const no_keys[] = {NULL};
 
-static void close_at_end(void *direct)
+static void close_at_end(void *connection)
 {
-    direct_close(direct);
+    blocking_close(connection);
 }
 
-static struct direct *connect_to(const char *where)
+static struct blocking *connect_to(const char *where)
 {
-    struct direct *direct = scratch_zeroed(sizeof *direct);
+    struct blocking *connection = scratch_zeroed(sizeof *connection);
     struct address address;
     struct endpoint endpoint;
     ck_assert(!address_parse(where, &address) && !address_resolve(&address, &endpoint));
-    ck_assert(direct_open(direct, &endpoint, PATIENCE / MILLISECOND, -1) && direct_greet(direct, NULL, NULL));
-    scratch_defer(close_at_end, direct);
-    return direct;
+    ck_assert(blocking_open(connection, &endpoint, PATIENCE / MILLISECOND, -1) &&
+              blocking_greet(connection, NULL, NULL));
+    scratch_defer(close_at_end, connection);
+    return connection;
 }
 
 static bool note(void *context, struct slice key, uint64_t cas)
@@ -41,16 +42,16 @@ static bool note_one(void *context, struct slice key, uint64_t cas)
 }
 
 /* The keys, or else what went wrong. */
-static const char *list(struct direct *direct, uint64_t patience)
+static const char *list(struct blocking *connection, uint64_t patience)
 {
     const char *seen = "";
-    return listing_read(direct, patience, note, &seen) ? seen : direct->error;
+    return listing_read(connection, patience, note, &seen) ? seen : connection->error;
 }
 
-static void expect_in_step(struct direct *direct)
+static void expect_in_step(struct blocking *connection)
 {
     uint64_t items;
-    ck_assert_msg(direct_stat(direct, "curr_items", &items), "%s", direct->error);
+    ck_assert_msg(blocking_stat(connection, "curr_items", &items), "%s", connection->error);
 }
 
 static const struct {
@@ -67,14 +68,14 @@ START_TEST(each_release_is_listed)
                            .keys = keys,
                            .busy = releases[_i].busy,
                            .locked = releases[_i].locked};
-    struct direct *direct = connect_to(mimic_start(&script)->address);
-    ck_assert_pstr_eq(list(direct, PATIENCE), text_repeat(KEYS_AND_TOKENS, releases[_i].walks));
-    expect_in_step(direct);
+    struct blocking *connection = connect_to(mimic_start(&script)->address);
+    ck_assert_pstr_eq(list(connection, PATIENCE), text_repeat(KEYS_AND_TOKENS, releases[_i].walks));
+    expect_in_step(connection);
 
     script.keys = no_keys;
-    direct = connect_to(mimic_start(&script)->address);
-    ck_assert_pstr_eq(list(direct, PATIENCE), "");
-    expect_in_step(direct);
+    connection = connect_to(mimic_start(&script)->address);
+    ck_assert_pstr_eq(list(connection, PATIENCE), "");
+    expect_in_step(connection);
 }
 END_TEST
 
@@ -90,20 +91,20 @@ START_TEST(the_wait_for_a_busy_crawler_ends)
     struct mimic *mimic =
         mimic_start(&(struct mimic){.release = "1.6.45", .keys = keys, .locked = UINT32_MAX});
     ck_assert_pstr_eq(list(connect_to(mimic->address), 200 * MILLISECOND), "its LRU crawler stayed busy");
-    struct direct *direct = connect_to(mimic->address);
-    direct->cancel = eventfd(1, EFD_CLOEXEC);
-    ck_assert_pstr_eq(list(direct, PATIENCE), "the proxy is stopping");
+    struct blocking *connection = connect_to(mimic->address);
+    connection->cancel = eventfd(1, EFD_CLOEXEC);
+    ck_assert_pstr_eq(list(connection, PATIENCE), "the proxy is stopping");
 }
 END_TEST
 
 START_TEST(an_old_release_is_never_hung_up_on)
 {
-    struct direct *direct =
+    struct blocking *connection =
         connect_to(mimic_start(&(struct mimic){.release = "1.5.3", .keys = keys})->address);
     const char *seen = "";
-    ck_assert(listing_sample(direct, PATIENCE, note_one, &seen));
+    ck_assert(listing_sample(connection, PATIENCE, note_one, &seen));
     ck_assert_pstr_eq(seen, "a=1 ");
-    expect_in_step(direct);
+    expect_in_step(connection);
 }
 END_TEST
 
@@ -132,13 +133,13 @@ END_TEST
 START_TEST(a_real_server_gives_keys_and_their_tokens)
 {
     struct cache *cache = cache_start(_i ? "-C" : "");
-    struct direct *direct = connect_to(cache->address);
-    ck_assert_pstr_eq(list(direct, PATIENCE), "");
+    struct blocking *connection = connect_to(cache->address);
+    ck_assert_pstr_eq(list(connection, PATIENCE), "");
     struct wire *wire = wire_open(cache->address);
     wire_ask(wire, "ms /yAKKyU= 1 b\r\nx\r\nms /yAKKyU= 1 b\r\ny\r\n", "HD\r\nHD\r\n");
     wire_send(wire, "mg /yAKKyU= b c\r\n");
-    ck_assert_pstr_eq(list(direct, PATIENCE), text("\xff \n+%%=%s ", wire_line(wire) + strlen("HD c")));
-    expect_in_step(direct);
+    ck_assert_pstr_eq(list(connection, PATIENCE), text("\xff \n+%%=%s ", wire_line(wire) + strlen("HD c")));
+    expect_in_step(connection);
 }
 END_TEST
 

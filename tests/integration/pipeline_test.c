@@ -1,5 +1,5 @@
 /* When the first answers of a pipeline leave, while a frozen server holds up the rest. */
-#include "proxy/linger.h"
+#include "frontend/cork.h"
 #include "support/harness.h"
 
 static struct cluster cluster;
@@ -8,7 +8,7 @@ static const char *quick_get, *quick_answer, *slow_get;
 /* With a pipeline's client, these are just enough. */
 static void keep_busy(void)
 {
-    for (int i = 1; i < LINGER_LEAST_CLIENTS; i++)
+    for (int i = 1; i < CORK_LEAST_CLIENTS; i++)
         wire_ask(wire_open(cluster.address), text("mn\r\n%s", slow_get), "MN\r\n");
 }
 
@@ -38,17 +38,17 @@ static struct wire *send_pipeline(size_t slow_gets)
 START_TEST(a_long_pipelines_answers_leave_together)
 {
     start("--batch-wait 600s");
-    struct wire *client = send_pipeline(LINGER_LEAST_LEFT);
+    struct wire *client = send_pipeline(CORK_LEAST_LEFT);
     ck_assert(!wire_has_news(client));
     cache_resume(cluster.caches[1]);
-    wire_expect(client, "%s%s", quick_answer, text_repeat("END\r\n", LINGER_LEAST_LEFT));
+    wire_expect(client, "%s%s", quick_answer, text_repeat("END\r\n", CORK_LEAST_LEFT));
 }
 END_TEST
 
 START_TEST(a_short_pipelines_answers_do_not_wait)
 {
     start("--batch-wait 600s");
-    wire_expect(send_pipeline(LINGER_LEAST_LEFT - 1), "%s", quick_answer);
+    wire_expect(send_pipeline(CORK_LEAST_LEFT - 1), "%s", quick_answer);
 }
 END_TEST
 
@@ -68,7 +68,7 @@ START_TEST(an_answer_does_not_wait_for_requests_that_came_later)
     cache_freeze(cluster.caches[0]);
     struct wire *client = wire_open(cluster.address);
     wire_ask(client, text("mn\r\n%s", quick_get), "MN\r\n");
-    wire_send(client, "%s", text_repeat(slow_get, (size_t)2 * LINGER_LEAST_LEFT));
+    wire_send(client, "%s", text_repeat(slow_get, (size_t)2 * CORK_LEAST_LEFT));
     wire_ask(cluster.client, "mn\r\n", "MN\r\n");
     cache_resume(cluster.caches[0]);
     wire_expect(client, "%s", quick_answer);

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Fails if a folder of src includes a header from a folder that comes after it in this list.
 set -eu
-layers="base protocol placement config fleet proxy control admin ctl"
+layers="base protocol placement config net ring backend routing frontend store jobs daemon admin ctl"
 
 find src -mindepth 2 -name '*.[ch]' -exec awk -v layers="$layers" '
     BEGIN { for (i = split(layers, names, " "); i > 0; i--) rank[names[i]] = i }

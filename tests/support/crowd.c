@@ -1,7 +1,7 @@
 #include "support/crowd.h"
 
 #include "base/number.h"
-#include "control/direct.h"
+#include "net/blocking.h"
 #include "support/scratch.h"
 #include "support/wait.h"
 
@@ -15,7 +15,7 @@ enum { CONNECTIONS = 3, TIMEOUT_MS = 60000 };
 
 struct person {
     struct crowd *crowd;
-    struct direct connections[CONNECTIONS], *direct;
+    struct blocking connections[CONNECTIONS], *connection;
     unsigned index, seed;
     uint64_t version;
 };
@@ -27,7 +27,7 @@ static unsigned pick(struct person *person, unsigned choices)
 
 static bool hear(struct person *person, struct reply *reply)
 {
-    bool heard = direct_reply(person->direct, reply);
+    bool heard = blocking_reply(person->connection, reply);
     person->crowd->disconnects += !heard;
     person->crowd->errors += heard && reply_is_error(reply);
     return heard && !reply_is_error(reply);
@@ -50,7 +50,7 @@ static void look(struct person *person, unsigned key)
     const char *const *form = forms[pick(person, COUNT_OF(forms))];
     uint64_t floor = person->crowd->floors[key];
     struct reply reply;
-    buffer_format(&person->direct->output, "%s %u-crowd%s\r\n", form[0], key, form[1]);
+    buffer_format(&person->connection->output, "%s %u-crowd%s\r\n", form[0], key, form[1]);
     if (!hear(person, &reply))
         return;
     if (reply.code == REPLY_VALUE || reply.code == REPLY_VA)
@@ -63,7 +63,7 @@ static void look(struct person *person, unsigned key)
 
 static void change(struct person *person, unsigned key, unsigned kind)
 {
-    struct buffer *out = &person->direct->output;
+    struct buffer *out = &person->connection->output;
     uint64_t value = person->version += 2 * STRIDE;
     struct reply reply;
     if (kind == 0) /* the first of two in a pipeline must never outlast the second */
@@ -91,13 +91,13 @@ static void *act(void *context)
     struct crowd *crowd = context;
     person.seed = person.index = crowd->joined++;
     for (int i = 0; i < CONNECTIONS; i++)
-        crowd->disconnects += !direct_open(&person.connections[i], &crowd->endpoint, TIMEOUT_MS, -1);
-    person.direct = person.connections;
+        crowd->disconnects += !blocking_open(&person.connections[i], &crowd->endpoint, TIMEOUT_MS, -1);
+    person.connection = person.connections;
     for (unsigned key = person.index; key < crowd->keys; key += CROWD_THREADS)
         change(&person, key, 1);
     crowd->filled++;
     while (!crowd->stopping && crowd->disconnects == 0) {
-        person.direct = &person.connections[pick(&person, CONNECTIONS)];
+        person.connection = &person.connections[pick(&person, CONNECTIONS)];
         unsigned key = pick(&person, crowd->keys);
         if (crowd->filled < CROWD_THREADS)
             usleep(MILLISECOND);
@@ -108,7 +108,7 @@ static void *act(void *context)
         crowd->requests++;
     }
     for (int i = 0; i < CONNECTIONS; i++)
-        direct_close(&person.connections[i]);
+        blocking_close(&person.connections[i]);
     return NULL;
 }
 

@@ -1,6 +1,6 @@
 #include "support/mimic.h"
 
-#include "base/socket.h"
+#include "net/socket.h"
 #include "support/scratch.h"
 #include "support/wait.h"
 #include "support/wire.h"

@@ -1,7 +1,7 @@
 #include "support/relay.h"
 
 #include "base/address.h"
-#include "base/socket.h"
+#include "net/socket.h"
 #include "support/scratch.h"
 #include "support/wire.h"
 

@@ -1,7 +1,7 @@
 #include "suite.h"
 
 #include "base/clock.h"
-#include "fleet/stats_sum.h"
+#include "routing/stats_sum.h"
 
 static struct stats_history *history;
 

@@ -1,0 +1,247 @@
+#include "daemon/apply.h"
+
+#include "base/log.h"
+#include "daemon/fleets.h"
+#include "jobs/discovery.h"
+
+#include <unistd.h>
+
+/* What one entry of the new config will be made of. It starts as a copy of the service that it goes on from.
+ */
+struct draft {
+    const struct pool_config *settings;
+    struct service service;
+    struct layout *layout;
+};
+
+void apply_want_names(struct daemon *daemon, const struct config *config)
+{
+    for (uint32_t i = 0; i < config->pool_count; i++)
+        free(discovery_members(daemon->resolver, &config->pools[i], NULL).members);
+}
+
+/* The config's own members were checked when it was read, but DNS may have added any others. */
+static struct layout *build_layout(const struct pool_config *settings, const struct member_list *list,
+                                   struct buffer *messages)
+{
+    struct placement_verdict verdict;
+    struct layout *layout =
+        layout_create(&settings->placement, settings->replicas, list->members, list->count, &verdict);
+    if (!layout)
+        buffer_format(messages, POOL_FORMAT "the servers that DNS names cannot be used: %s\n", settings->name,
+                      verdict.message);
+    return layout;
+}
+
+static bool is_drafted(const struct draft *drafts, uint32_t count, const void *pool_or_entrance)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (drafts[i].service.pool == pool_or_entrance || drafts[i].service.entrance == pool_or_entrance)
+            return true;
+    return false;
+}
+
+static void go_on_from(struct draft *draft, const struct service *service)
+{
+    struct entrance *entrance = draft->service.entrance;
+    draft->service = *service;
+    draft->service.entrance = entrance;
+}
+
+/* A service goes on as the one with its name, or failing that, as the one at its address. */
+static void match_running(const struct daemon *daemon, struct draft *drafts, uint32_t count)
+{
+    const struct service *services = daemon->services, *end = services + daemon->service_count;
+    for (struct draft *draft = drafts; draft < drafts + count; draft++)
+        for (const struct service *service = services; service < end; service++)
+            if (strcmp(service->pool->settings->name, draft->settings->name) == 0)
+                go_on_from(draft, service);
+    for (struct draft *draft = drafts; draft < drafts + count; draft++) {
+        for (const struct service *service = services; service < end && !draft->service.entrance; service++) {
+            if (!address_equals(&service->entrance->port.address, &draft->settings->listen) ||
+                is_drafted(drafts, count, service->entrance))
+                continue;
+            draft->service.entrance = service->entrance;
+            if (!draft->service.pool && !is_drafted(drafts, count, service->pool))
+                go_on_from(draft, service);
+        }
+    }
+}
+
+/* As with an empty DNS answer, the last good set of servers stays. */
+static bool prepare(struct daemon *daemon, struct draft *draft, struct buffer *messages)
+{
+    const struct pool_config *settings = draft->settings;
+    struct layout *present = draft->service.layout;
+    struct member_list list = discovery_members(daemon->resolver, settings, present);
+    draft->layout =
+        list.count == 0 && present ? layout_retain(present) : build_layout(settings, &list, messages);
+    free(list.members);
+    if (!draft->layout || draft->service.entrance)
+        return draft->layout != NULL;
+    struct entrance entrance = {0};
+    if (!port_open(&entrance.port, &settings->listen, settings->listen_mode, settings->reuseport, messages))
+        return false;
+    draft->service.entrance = memcpy(memory_allocate(sizeof entrance), &entrance, sizeof entrance);
+    return true;
+}
+
+static void close_entrance(struct entrance *entrance)
+{
+    if (entrance->acceptor)
+        acceptor_close(entrance->acceptor);
+    else
+        close(entrance->port.socket);
+}
+
+/* Once its socket is closed. */
+static void remove_entrance(struct entrance *entrance)
+{
+    port_remove(&entrance->port);
+    free(entrance);
+}
+
+static void abandon(struct draft *drafts, uint32_t count)
+{
+    for (struct draft *draft = drafts; draft < drafts + count; draft++) {
+        layout_release(draft->layout);
+        if (draft->service.entrance && !draft->service.entrance->acceptor) {
+            close_entrance(draft->service.entrance);
+            remove_entrance(draft->service.entrance);
+        }
+    }
+}
+
+static void release_service(const struct service *service)
+{
+    listener_release(service->listener);
+    pool_release(service->pool);
+    layout_release(service->layout);
+}
+
+static struct service make_service(struct daemon *daemon, struct config *config, const struct draft *draft)
+{
+    struct service service = draft->service;
+    service.pool =
+        service.pool ? pool_retain(service.pool) : pool_create(daemon->workers.list, daemon->workers.count);
+    service.listener = service.listener ? listener_retain(service.listener)
+                                        : listener_create(&daemon->workers, service.pool);
+    service.layout = draft->layout;
+    pool_configure(service.pool, config, draft->settings);
+    listener_configure(service.listener, config, draft->settings);
+    return service;
+}
+
+static void open_entrance(struct daemon *daemon, const struct service *service)
+{
+    const struct pool_config *settings = service->pool->settings;
+    struct entrance *entrance = service->entrance;
+    if (entrance->acceptor) {
+        port_adjust(&entrance->port, settings->listen_mode, settings->reuseport);
+    } else {
+        entrance->acceptor = acceptor_create(&daemon->workers, entrance->port.socket);
+        log_notice(POOL_FORMAT "listening on %s", settings->name, address_format(&settings->listen).text);
+    }
+    acceptor_serve(entrance->acceptor, service->listener);
+}
+
+/* A worker runs its tasks in order, so it has a pool's route table before it has any of that pool's clients.
+ */
+static void commit(struct daemon *daemon, struct config *config, const struct draft *drafts)
+{
+    struct service *former = daemon->services, *former_end = former + daemon->service_count;
+    uint32_t count = config->pool_count, former_count = daemon->service_count;
+    daemon->services = memory_zeroed(count, sizeof *daemon->services);
+    daemon->service_count = count;
+    for (uint32_t i = 0; i < count; i++)
+        daemon->services[i] = make_service(daemon, config, &drafts[i]);
+    fleets_assign(daemon, former, former_count);
+    for (uint32_t i = 0; i < count; i++)
+        open_entrance(daemon, &daemon->services[i]);
+    for (const struct service *service = former; service < former_end; service++) {
+        if (!is_drafted(drafts, count, service->entrance))
+            close_entrance(service->entrance);
+        if (!is_drafted(drafts, count, service->pool)) {
+            listener_stop(service->listener);
+            log_notice(POOL_FORMAT "removed", service->pool->settings->name);
+        }
+    }
+    workers_catch_up(&daemon->workers);
+    for (const struct service *service = former; service < former_end; service++) {
+        if (!is_drafted(drafts, count, service->entrance))
+            remove_entrance(service->entrance);
+        release_service(service);
+    }
+    free(former);
+    if (daemon->host.state)
+        state_forget_damage(daemon->host.state);
+}
+
+bool apply_config(struct daemon *daemon, struct config *config, struct buffer *messages)
+{
+    uint32_t count = config->pool_count;
+    struct draft *drafts = memory_zeroed(count, sizeof *drafts);
+    for (uint32_t i = 0; i < count; i++)
+        drafts[i].settings = &config->pools[i];
+    match_running(daemon, drafts, count);
+    bool prepared = true;
+    for (uint32_t i = 0; prepared && i < count; i++)
+        prepared = prepare(daemon, &drafts[i], messages);
+    if (prepared)
+        commit(daemon, config, drafts);
+    else
+        abandon(drafts, count);
+    free(drafts);
+    return prepared;
+}
+
+/* Returns whether it has another layout now. */
+static bool follow_dns(struct daemon *daemon, struct service *service)
+{
+    const struct pool_config *settings = service->pool->settings;
+    struct buffer messages = {0};
+    struct member_list list = discovery_members(daemon->resolver, settings, service->layout);
+    bool differs = list.count > 0 && !member_list_matches(&list, service->layout);
+    struct layout *layout = differs ? build_layout(settings, &list, &messages) : NULL;
+    free(list.members);
+    log_lines(LOG_LEVEL_ERROR, buffer_bytes(&messages));
+    buffer_free(&messages);
+    if (layout) {
+        layout_release(service->layout);
+        service->layout = layout;
+    }
+    return layout != NULL;
+}
+
+void apply_answers(struct daemon *daemon)
+{
+    bool changed = false;
+    for (uint32_t i = 0; i < daemon->service_count; i++)
+        changed |= follow_dns(daemon, &daemon->services[i]);
+    if (changed)
+        fleets_assign(daemon, daemon->services, daemon->service_count);
+}
+
+void apply_stop(struct daemon *daemon)
+{
+    for (uint32_t i = 0; i < daemon->service_count; i++) {
+        close_entrance(daemon->services[i].entrance);
+        listener_stop(daemon->services[i].listener);
+    }
+    workers_catch_up(&daemon->workers);
+    for (uint32_t i = 0; i < daemon->service_count; i++)
+        remove_entrance(daemon->services[i].entrance);
+}
+
+void apply_nothing(struct daemon *daemon)
+{
+    struct service *services = daemon->services;
+    uint32_t count = daemon->service_count;
+    daemon->services = NULL;
+    daemon->service_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        fleets_retire(daemon, services[i].coordinator);
+        release_service(&services[i]);
+    }
+    free(services);
+}

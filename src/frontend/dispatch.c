@@ -1,0 +1,70 @@
+#include "frontend/dispatch.h"
+
+#include "frontend/local.h"
+#include "frontend/order.h"
+#include "frontend/queue.h"
+#include "protocol/classic.h"
+#include "routing/route.h"
+
+void dispatch_now(struct client *client, struct request *request)
+{
+    struct router *router = client->listener->router;
+    uint32_t max_ttl = router->table->settings->max_ttl;
+    if (commands[request->form.command].syntax == SYNTAX_KEYLESS) {
+        local_serve(client, request);
+        return;
+    }
+    if (max_ttl > 0 && request->form.writes)
+        request_cap_ttl(request, max_ttl, time(NULL));
+    if (request->form.command == COMMAND_MS)
+        classic_translate(request);
+    route_op(router, queue_add(client, &request->form, request->key, request->value.length), request);
+}
+
+void dispatch_request(struct client *client, struct request *request)
+{
+    const struct route_table *table = client->listener->router->table;
+    struct listener_counters *counters = &client->listener->counters;
+    if (request_needs_vetting(request))
+        request_vet(request, (struct request_terms){table->oldest_version, table->settings->stale_protection,
+                                                    table->tags_tokens});
+    enum command command = request->form.command;
+    counter_add(&counters->requests[command], 1);
+    if (command_retrieves(command) && !request->form.last_key)
+        counter_add(&counters->further_keys, 1);
+    bool needs_order =
+        command == COMMAND_FLUSH_ALL || (table->replicated && commands[command].syntax != SYNTAX_KEYLESS);
+    if (!needs_order || !order_holds_back(client, request))
+        dispatch_now(client, request);
+}
+
+static void route_gets(struct client *client, const struct gets *gets)
+{
+    static const struct request_form plain_get = {.command = COMMAND_GET};
+    struct router *router = client->listener->router;
+    struct listener_counters *counters = &client->listener->counters;
+    counter_add(&counters->requests[COMMAND_GET], gets->count);
+    counter_add(&counters->further_keys, gets->count - (size_t)__builtin_popcount(gets->last_keys));
+
+    struct get_batch batch;
+    route_begin_gets(router, &batch, gets->keys, gets->count);
+    for (size_t i = 0; i < gets->count; i++) {
+        struct op *op = queue_add(client, &plain_get, gets->keys[i], 0);
+        op->form.last_key = gets->last_keys >> i & 1;
+        route_get(router, &batch, i, op, gets->keys[i]);
+    }
+}
+
+void dispatch_gets(struct client *client, struct slice *input, struct reader_limits limits)
+{
+    const struct router *router = client->listener->router;
+    if (!route_gets_are_plain(router, &client->parent) ||
+        (client->queue.changes > 0 && router->table->replicated))
+        return;
+    struct gets gets;
+    do {
+        reader_take_gets(&client->reader, input, limits, queue_room_for_reads(client), &gets);
+        if (gets.count > 0)
+            route_gets(client, &gets);
+    } while (gets.count == GETS_MAX);
+}

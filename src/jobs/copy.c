@@ -1,0 +1,214 @@
+#include "jobs/copy.h"
+
+#include "jobs/coordinator.h"
+#include "protocol/cas.h"
+#include "protocol/item.h"
+#include "protocol/meta.h"
+
+enum { WINDOW_MAX = 1024, WINDOW_BYTES = 4 << 20, FIRST_GUESS = 256 << 10 };
+
+enum step { STEP_DELETE, STEP_FETCH, STEP_STORE, STEP_LOOK, STEP_CLEAR, STEP_RECHECK };
+
+struct copy {
+    struct parent parent;
+    struct coordinator *coordinator;
+    struct copy_order order;
+    uint64_t generation;
+    uint64_t token; /* of the item at the source */
+    bool has_cleared;
+};
+
+uint32_t copies_window(const struct copies *copies)
+{
+    return (uint32_t)MAX(
+        MIN(WINDOW_BYTES / (copies->usual_size ? copies->usual_size : FIRST_GUESS), WINDOW_MAX), 1);
+}
+
+void copies_note_view(struct copies *copies)
+{
+    copies->earlier += copies->current;
+    copies->current = 0;
+    copies->generation++;
+}
+
+static void ask(struct copy *copy, struct node *node, const struct request *request, enum step step,
+                uint64_t since)
+{
+    connection_ask(node_job_connection(node), &copy->parent, request, step)->mark =
+        coordinator_mark(copy->coordinator, node, since);
+}
+
+static void end(struct copy *copy, enum copy_outcome outcome, struct node *culprit)
+{
+    struct copies *copies = &copy->coordinator->copies;
+    if (copy->generation == copies->generation)
+        copies->current--;
+    else if (--copies->earlier == 0)
+        coordinator_wake(copy->coordinator);
+    copy->order.home->users--;
+    if (copy->order.source)
+        copy->order.source->users--;
+    copy->order.on_end(&copy->order, outcome, culprit);
+    free(copy);
+}
+
+static void end_in_debt(struct copy *copy, struct slice key, enum copy_outcome outcome, struct node *culprit)
+{
+    copy->coordinator->fleet->debt_count += debts_note(&copy->order.home->server->debts, key);
+    end(copy, outcome, culprit);
+}
+
+static void fetch(struct copy *copy, struct slice key)
+{
+    struct request request;
+    item_begin_fetch(&request, key);
+    ask(copy, copy->order.source, &request, STEP_FETCH, copy->order.source_since);
+}
+
+static void look(struct copy *copy, struct slice key, struct node *node, enum step step, uint64_t since)
+{
+    struct request request;
+    item_begin_check(&request, key, node->server->version);
+    ask(copy, node, &request, step, since);
+}
+
+/* A server that stays a target, but under a new mark, stores its own item again to give it a new token. */
+static bool is_in_place(const struct copy *copy)
+{
+    return copy->order.source == copy->order.home;
+}
+
+/* Without a lease, another proxy may have put the server into service. */
+static bool may_store(const struct coordinator *coordinator)
+{
+    return coordinator->stage == COORDINATOR_RUNNING && clock_now() < coordinator->records.announced_until;
+}
+
+static void store(struct copy *copy, const struct op *op, const struct reply *fetched)
+{
+    struct copies *copies = &copy->coordinator->copies;
+    struct request request;
+    size_t former_size = copies->usual_size ? copies->usual_size : FIRST_GUESS;
+    copies->usual_size = MAX(fetched->bytes.length, former_size - former_size / 8);
+    if (!cas_token(fetched, &copy->token) || (op->mark != MARK_NONE && copy->token <= op->mark) ||
+        !item_begin_store(&request, op_key(op), fetched, is_in_place(copy), time(NULL))) {
+        end(copy, COPY_DONE, NULL);
+    } else if (!may_store(copy->coordinator)) {
+        end(copy, copy->order.debt ? COPY_DONE : COPY_FAILED, copy->order.source);
+    } else {
+        if (is_in_place(copy))
+            meta_add(&request, 'C', copy->token);
+        ask(copy, copy->order.home, &request, STEP_STORE, copy->order.home_since);
+    }
+}
+
+static void take_stored(struct copy *copy, const struct op *op, const struct reply *reply)
+{
+    copy->coordinator->journal.totals.copied_keys += reply->code == REPLY_HD;
+    if (reply_is_error(reply))
+        end(copy, COPY_REFUSED, copy->order.home);
+    else if (reply->code == REPLY_HD && !is_in_place(copy))
+        look(copy, op_key(op), copy->order.source, STEP_RECHECK, 0);
+    else if (reply->code == REPLY_NS && op->mark != MARK_NONE && !copy->has_cleared)
+        look(copy, op_key(op), copy->order.home, STEP_LOOK, copy->order.home_since);
+    else
+        end(copy, COPY_DONE, NULL);
+}
+
+static void take_look(struct copy *copy, const struct op *op, const struct reply *reply)
+{
+    struct request request;
+    uint64_t token;
+    copy->has_cleared = true;
+    if (!item_is_there(reply)) {
+        fetch(copy, op_key(op));
+    } else if (cas_token(reply, &token) && token <= op->mark && may_store(copy->coordinator)) {
+        item_begin_clear(&request, op_key(op), token, copy->order.home->server->version);
+        ask(copy, copy->order.home, &request, STEP_CLEAR, 0);
+    } else {
+        end(copy, COPY_DONE, NULL);
+    }
+}
+
+static void take_reply(struct copy *copy, const struct op *op, const struct reply *reply)
+{
+    uint64_t token;
+    switch ((enum step)op->tag) {
+    case STEP_DELETE: /* a server that lacks the command cannot have been given such a key either */
+        if (reply_is_error(reply) && !op->skipped)
+            end(copy, COPY_FAILED, copy->order.home);
+        else if (copy->order.source)
+            fetch(copy, op_key(op));
+        else
+            end(copy, COPY_DONE, NULL);
+        break;
+    case STEP_FETCH:
+        if (reply_is_error(reply))
+            end(copy, copy->order.debt ? COPY_DONE : COPY_FAILED, copy->order.source);
+        else
+            store(copy, op, reply);
+        break;
+    case STEP_STORE:
+        take_stored(copy, op, reply);
+        break;
+    case STEP_LOOK:
+        take_look(copy, op, reply);
+        break;
+    case STEP_CLEAR:
+        fetch(copy, op_key(op));
+        break;
+    case STEP_RECHECK:
+        if (item_is_there(reply) && cas_token(reply, &token) && token == copy->token)
+            end(copy, COPY_DONE, NULL);
+        else
+            end_in_debt(copy, op_key(op), COPY_DONE, NULL);
+        break;
+    }
+}
+
+static void take_failure(struct copy *copy, const struct op *op)
+{
+    bool was_at_source = op->tag == STEP_FETCH || op->tag == STEP_RECHECK;
+    struct node *culprit = was_at_source ? copy->order.source : copy->order.home;
+    if (op->tag == STEP_RECHECK || (op->tag == STEP_STORE && op->may_have_run && !is_in_place(copy)))
+        end_in_debt(copy, op_key(op), COPY_FAILED, culprit);
+    else
+        end(copy, op->tag == STEP_FETCH && copy->order.debt ? COPY_DONE : COPY_FAILED, culprit);
+}
+
+static void on_reply(struct op *op, const struct reply *reply)
+{
+    struct copy *copy = CONTAINER_OF(op->parent, struct copy, parent);
+    struct worker *worker = copy->coordinator->worker;
+    if (reply)
+        take_reply(copy, op, reply);
+    else
+        take_failure(copy, op);
+    op_free(worker, op);
+}
+
+bool copy_is_possible(const struct coordinator *coordinator, struct slice key, const struct copy_order *order)
+{
+    uint32_t needed = commands[COMMAND_MS].since;
+    return !order->source->health.down && order->source->server->version >= needed &&
+           order->home->server->version >= needed && !debts_has(&order->source->server->debts, key) &&
+           coordinator_mark(coordinator, order->source, order->source_since) != MARK_PENDING &&
+           coordinator_mark(coordinator, order->home, order->home_since) != MARK_PENDING;
+}
+
+void copy_start(struct coordinator *coordinator, struct slice key, const struct copy_order *order)
+{
+    static const struct parent_type type = {.on_end = on_reply};
+    struct copy *copy = memory_allocate(sizeof *copy);
+    *copy = (struct copy){{.type = &type}, coordinator, *order, coordinator->copies.generation, 0, false};
+    coordinator->copies.current++;
+    order->home->users++;
+    if (order->source)
+        order->source->users++;
+    struct request request;
+    request_begin_delete(&request, key);
+    if (order->debt)
+        ask(copy, order->home, &request, STEP_DELETE, 0);
+    else
+        fetch(copy, key);
+}

@@ -1,0 +1,41 @@
+/* A copy takes one item to a server that is about to be read for its key:
+ *
+ *     [delete there]  ->  fetch  ->  add there  ->  look at the source again
+ *
+ * Nobody reads that key from that server meanwhile. If the source has changed by the end, the copy becomes a
+ * debt. An item in the way is deleted only if a mark hides it. A debt is paid by the first step alone, and
+ * the others then give the server the current value. */
+#pragma once
+
+#include "jobs/node.h"
+
+struct copies {
+    uint32_t current, earlier; /* under way, from this view and from those before it */
+    uint64_t generation;
+    size_t usual_size; /* of the values of late, leaning to the largest */
+};
+
+enum copy_outcome {
+    COPY_DONE,    /* or there was nothing to copy */
+    COPY_REFUSED, /* the server would not store it */
+    COPY_FAILED,  /* the delete did not succeed, or the source could not be read */
+};
+
+struct copy_order {
+    struct node *source; /* NULL if there is only the delete */
+    struct node *home;
+    uint64_t source_since, home_since;
+    struct debt *debt; /* that it pays, or NULL */
+    /* Never called before copy_start() returns. `culprit` is the node that failed or refused. */
+    void (*on_end)(const struct copy_order *order, enum copy_outcome outcome, struct node *culprit);
+    uint64_t run; /* for the caller */
+};
+
+void copy_start(struct coordinator *coordinator, struct slice key, const struct copy_order *order);
+/* Whether the item can be read from the source, and stored at the home. */
+bool copy_is_possible(const struct coordinator *coordinator, struct slice key,
+                      const struct copy_order *order);
+
+/* How many may be under way to one server, so that their values take a few megabytes. */
+uint32_t copies_window(const struct copies *copies);
+void copies_note_view(struct copies *copies);

@@ -1,0 +1,311 @@
+#include "jobs/fill.h"
+
+#include "base/log.h"
+#include "base/number.h"
+#include "jobs/coordinator.h"
+
+const char *fill_obstacle(const struct coordinator *coordinator)
+{
+    if (!coordinator->settings->warm_up || coordinator->stage != COORDINATOR_RUNNING)
+        return "";
+    if (coordinator->has_company)
+        return "another proxy uses these servers";
+    return coordinator->view.now->serving_count == 0 ? "no server is in service" : coordinator->fill.given_up;
+}
+
+double fill_progress(const struct fill *fill)
+{
+    return MIN((double)(fill->keys_done + fill->passed_over) / (double)MAX(fill->keys_total, 1), 1.0);
+}
+
+static void note_trouble(struct fill *fill, const struct node *node, const char *what, const char *why)
+{
+    if (!fill->trouble[0])
+        snprintf(fill->trouble, sizeof fill->trouble, "server %s %s: %s", node->server->label.name, what,
+                 why);
+}
+
+static void end_scan(struct fill *fill)
+{
+    if (fill->scan)
+        scan_free(fill->scan);
+    fill->scan = NULL;
+    fill->keys_done += fill->passed_over;
+    fill->passed_over = 0;
+}
+
+void fill_stop(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    end_scan(fill);
+    if (fill->source)
+        fill->source->users--;
+    *fill = (struct fill){.started_at = fill->started_at, .given_up = fill->given_up, .run = fill->run + 1};
+}
+
+void fill_note_view(struct coordinator *coordinator)
+{
+    const struct view *view = &coordinator->view;
+    struct fill *fill = &coordinator->fill;
+    if (view->phase == PHASE_SWITCHING && view_is_filled(view))
+        return;
+    fill_stop(coordinator);
+    if (view->phase != PHASE_FILLING)
+        return;
+    if (fill->started_at == 0) {
+        fill->started_at = coordinator->worker->now;
+        log_notice(POOL_FORMAT "a warm-up has begun", coordinator->settings->name);
+    }
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        if (coordinator_will_serve(coordinator, coordinator->nodes[i]))
+            coordinator->nodes[i]->server->debts.lost = false;
+}
+
+/* Whether a change that is not filled leaves cold any keys that a fill would have kept. */
+static bool moves_keys(const struct coordinator *coordinator)
+{
+    const struct view *view = &coordinator->view;
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        const struct node *node = coordinator->nodes[i];
+        bool serves = coordinator_serves(coordinator, node),
+             will_serve = coordinator_will_serve(coordinator, node);
+        if (serves ? !will_serve && !node->health.down : will_serve && (node->cold || node->empty))
+            return view->now->epoch > 0;
+    }
+    return view->next->layout_id != view->now->layout_id;
+}
+
+void fill_note_commit(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    const char *name = coordinator->settings->name, *why = fill_obstacle(coordinator);
+    if (view_is_filled(&coordinator->view))
+        why = fill->trouble[0] ? fill->trouble : NULL;
+    else if (!why || !*why || !moves_keys(coordinator))
+        return;
+    if (why) {
+        coordinator->journal.totals.cold_joins++;
+        log_warning(POOL_FORMAT "the warm-up has ended early, so some keys are cold: %s", name, why);
+    } else {
+        coordinator->journal.totals.warm_ups++;
+        log_notice(POOL_FORMAT "the warm-up is complete after %.1f s", name,
+                   (double)(coordinator->worker->now - fill->started_at) / SECOND);
+    }
+    fill->started_at = 0;
+    fill->given_up = NULL;
+}
+
+void fill_review(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    const struct view *view = &coordinator->view;
+    if (!view_is_filled(view) || view->phase == PHASE_RECORDING)
+        return;
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->server->debts.lost &&
+            coordinator_will_serve(coordinator, coordinator->nodes[i]))
+            fill->given_up = "more keys were written meanwhile than trust_table_size allows";
+    if (!fill->is_done &&
+        coordinator->worker->now >= fill->started_at + coordinator->settings->warm_up_timeout * MILLISECOND) {
+        snprintf(fill->trouble, sizeof fill->trouble, "warm_up_timeout has passed");
+        end_scan(fill);
+        fill->is_done = true;
+    }
+}
+
+/* The targets to come that lack the key, or have it under a mark that is about to hide it. */
+static uint32_t find_homes(const struct view *view, uint64_t self, uint64_t source_id, struct slice key,
+                           struct target *source, struct target *homes)
+{
+    struct targets now = ring_targets(view->now, key, self), next = ring_targets(view->next, key, self);
+    const struct target *found = ring_find_target(view->now, &now, source_id);
+    uint32_t count = 0;
+    for (const struct target *target = next.list; found && target < next.list + next.count; target++) {
+        const struct target *stays =
+            ring_find_target(view->now, &now, view->next->layout->server_ids[target->server]);
+        if (!stays || (stays == found && target->since > stays->since))
+            homes[count++] = *target;
+    }
+    *source = found ? *found : (struct target){0};
+    return count;
+}
+
+static bool moves(const struct scan_filter *filter, struct slice key, uint64_t token)
+{
+    struct target source, homes[REPLICAS_MAX];
+    (void)token;
+    return find_homes(&filter->view, filter->self, filter->server_id, key, &source, homes) > 0;
+}
+
+static void copy_more(struct coordinator *coordinator);
+
+static void on_copied(const struct copy_order *order, enum copy_outcome outcome, struct node *culprit)
+{
+    struct coordinator *coordinator = order->home->coordinator;
+    struct fill *fill = &coordinator->fill;
+    if (order->run != fill->run)
+        return;
+    fill->under_way--;
+    if (outcome == COPY_REFUSED)
+        note_trouble(fill, culprit, "could not be filled", "it refused a copy");
+    else if (outcome == COPY_FAILED)
+        note_trouble(fill, culprit, culprit == order->home ? "could not be filled" : "could not be read",
+                     "it failed");
+    copy_more(coordinator);
+    if (fill->under_way == 0)
+        coordinator_wake(coordinator);
+}
+
+static void copy_item(struct coordinator *coordinator, struct slice key)
+{
+    struct fill *fill = &coordinator->fill;
+    const struct view *view = &coordinator->view;
+    struct target source, homes[REPLICAS_MAX];
+    uint32_t count =
+        find_homes(view, coordinator->store.peers.self, fill->source->server->id, key, &source, homes);
+    for (uint32_t i = 0; i < count; i++) {
+        struct node *home = coordinator_node(coordinator, view->next->layout->server_ids[homes[i].server]);
+        struct copy_order order = {fill->source, home,      source.since, homes[i].since,
+                                   NULL,         on_copied, fill->run};
+        if (copy_is_possible(coordinator, key, &order)) {
+            fill->under_way++;
+            copy_start(coordinator, key, &order);
+        } else if (MIN(home->server->version, fill->source->server->version) < commands[COMMAND_MS].since) {
+            note_trouble(fill, home, "could not be filled", "copying needs memcached 1.6.10 or later");
+        } else if (coordinator_mark(coordinator, home, homes[i].since) == MARK_PENDING) {
+            note_trouble(fill, home, "could not be filled", "no mark could be taken there");
+        }
+    }
+}
+
+static void copy_more(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    uint64_t now = coordinator->worker->now;
+    struct listed_item item;
+    while (fill->scan && fill->under_way < copies_window(&coordinator->copies) &&
+           pace_allows(&fill->pace, now) && records_allow_changes(coordinator) &&
+           scan_take(fill->scan, &item)) {
+        pace_count(&fill->pace, coordinator->settings->warm_up_rate, now);
+        fill->keys_done++;
+        copy_item(coordinator, listed_key(&item));
+    }
+}
+
+static void scan_next_source(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    struct node *former = fill->source;
+    fill->source = NULL;
+    for (uint32_t i = 0; !fill->source && i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->in_service &&
+            (!former || coordinator->nodes[i]->server->id > former->server->id))
+            fill->source = coordinator->nodes[i];
+    if (former)
+        former->users--;
+    fill->is_done = !fill->source;
+    if (fill->is_done) {
+        coordinator_wake(coordinator);
+        return;
+    }
+    struct scan_filter filter = {.wants = moves,
+                                 .view = coordinator->view,
+                                 .self = coordinator->store.peers.self,
+                                 .server_id = fill->source->server->id};
+    fill->source->users++;
+    fill->scan = scan_start(fill->source->server, coordinator->config, coordinator->settings,
+                            coordinator->host->spool_directory, &filter);
+}
+
+struct count {
+    struct parent parent;
+    struct node *node;
+    uint64_t run;
+};
+
+static void on_counted(struct op *op, const struct reply *reply)
+{
+    struct count *count = CONTAINER_OF(op->parent, struct count, parent);
+    struct coordinator *coordinator = count->node->coordinator;
+    struct slice rest = reply && count->run == coordinator->fill.run ? reply->bytes : SLICE(""), name, value;
+    for (uint64_t items; reply_take_stat(&rest, &name, &value);)
+        if (slice_equals(name, SLICE("curr_items")) && number_parse(value, UINT32_MAX, &items))
+            coordinator->fill.keys_total += items;
+    count->node->users--;
+    op_free(coordinator->worker, op);
+    free(count);
+}
+
+static void count_keys(struct coordinator *coordinator, struct node *node)
+{
+    static const struct parent_type type = {.on_end = on_counted};
+    struct count *count = memory_allocate(sizeof *count);
+    struct request request;
+    *count = (struct count){{.type = &type}, node, coordinator->fill.run};
+    node->users++;
+    request_begin(&request, COMMAND_STATS, SLICE(""));
+    connection_ask(node_job_connection(node), &count->parent, &request, 0);
+}
+
+/* A server that is down has its keys on stand-ins, or on other replicas, unless too many are. */
+static void begin_copying(struct coordinator *coordinator)
+{
+    const struct view *view = &coordinator->view;
+    uint32_t lost = 0;
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        struct node *node = coordinator->nodes[i];
+        const struct standing *now = ring_standing(view->now, node->server->id);
+        bool is_member = layout_find(view->now->layout, node->server->id) != PLACEMENT_NONE;
+        bool was_lost =
+            node->health.down && !now->drained && node->health.changed_at >= coordinator->fill.started_at;
+        if (node->in_service)
+            count_keys(coordinator, node);
+        else if (node->left_at == 0 &&
+                 (is_member ? was_lost && ++lost >= view->now->layout->replicas : node->health.down))
+            note_trouble(&coordinator->fill, node, "is down", node->health.reason);
+    }
+    coordinator->fill.is_copying = true;
+}
+
+/* An item that is copied before its server's mark is taken would be hidden by it. */
+static bool awaits_marks(const struct coordinator *coordinator)
+{
+    for (uint32_t i = 0; coordinator->settings->stale_protection && i < coordinator->node_count; i++) {
+        const struct node *node = coordinator->nodes[i];
+        if (!node->health.down && sync_lacks_mark(&node->sync, coordinator->view.next) &&
+            node->mark_wait < SECOND)
+            return true;
+    }
+    return false;
+}
+
+void fill_tend(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    if (coordinator->view.phase == PHASE_STEADY && fill->started_at > 0 && !fill->given_up &&
+        !coordinator->has_company && records_allow_changes(coordinator)) {
+        log_notice(POOL_FORMAT "the warm-up was called off", coordinator->settings->name);
+        fill->started_at = 0;
+    }
+    if (coordinator->view.phase != PHASE_FILLING || coordinator->stage != COORDINATOR_RUNNING ||
+        fill->is_done)
+        return;
+    if (!fill->has_begun && coordinator_is_acknowledged(coordinator)) {
+        fill->has_begun = true;
+        coordinator_wake(coordinator);
+    }
+    if (!fill->is_copying && fill->has_begun && !awaits_marks(coordinator))
+        begin_copying(coordinator);
+    if (!fill->is_copying)
+        return;
+    copy_more(coordinator);
+    struct scan_progress progress =
+        fill->scan ? scan_progress(fill->scan) : (struct scan_progress){SCAN_ENDED, 0, NULL};
+    fill->passed_over = progress.passed_over;
+    if (progress.state == SCAN_RUNNING || fill->under_way > 0)
+        return;
+    if (progress.state == SCAN_FAILED)
+        note_trouble(fill, fill->source, "could not list its keys", progress.error);
+    end_scan(fill);
+    scan_next_source(coordinator);
+}

@@ -1,0 +1,41 @@
+/* A fill is the copying in a warm-up. While the view is filling, it scans each server in service, and copies
+ * the items that the next ring gives another target, at warm_up_rate. Writes meanwhile leave debts, which
+ * pay.h turns into copies too. If the view is called off and proposed again, the copying starts afresh. */
+#pragma once
+
+#include "jobs/pace.h"
+#include "jobs/scan.h"
+
+struct coordinator;
+struct node;
+
+struct fill {
+    uint64_t started_at;  /* of the warm-up, over all its attempts; 0 if there is none */
+    const char *given_up; /* why the change is to take effect without a fill, or NULL */
+
+    /* The attempt under way. */
+    uint64_t run;
+    bool has_begun; /* the workers note debts, so marks may be taken and copies made */
+    bool is_copying, is_done;
+    struct node *source;
+    struct scan *scan;
+    uint32_t under_way;
+    struct pace pace;
+    uint64_t keys_total, keys_done, passed_over; /* of the sources, whether they move or not */
+    char trouble[SERVER_NAME_SIZE + 320];        /* why not everything was copied, or empty */
+};
+
+/* Why a change cannot be filled now, or NULL. It is "" if warm_up is off. */
+const char *fill_obstacle(const struct coordinator *coordinator);
+
+/* A step calls the first before it makes the next view, and the second after. */
+void fill_review(struct coordinator *coordinator);
+void fill_tend(struct coordinator *coordinator);
+
+void fill_note_view(struct coordinator *coordinator);
+/* The view's next ring is about to come into force. */
+void fill_note_commit(struct coordinator *coordinator);
+void fill_stop(struct coordinator *coordinator);
+
+/* From 0 to 1. Keys come and go meanwhile, so it is an estimate. */
+double fill_progress(const struct fill *fill);

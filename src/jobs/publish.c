@@ -1,0 +1,40 @@
+#include "jobs/publish.h"
+
+static void add_server(struct route_table *table, struct node *node, const struct pool *pool)
+{
+    struct route_server *server = route_table_add(table, node_upstream(node, pool));
+    server->down = node->health.down;
+    server->lacks_tokens = node->sync.tokens == TOKENS_UNUSABLE;
+    server->marks = node->sync.marks;
+    node->published_clean = node->server->clean_through;
+    table->oldest_version = MIN(table->oldest_version, node->server->version);
+}
+
+static struct route_table *make_table(struct coordinator *coordinator, const struct pool *pool)
+{
+    const struct view *view = &coordinator->view;
+    const struct layout *now = view->now->layout, *next = view->next ? view->next->layout : now;
+    struct route_table *table = route_table_create(coordinator->fleet, view, pool->config, pool->settings);
+    table->self = coordinator->store.peers.self;
+    table->serial = coordinator->serial;
+    table->ejects = coordinator->ejects;
+    table->oldest_version = UINT32_MAX;
+    for (uint32_t number = 0; number < now->server_count; number++)
+        add_server(table, coordinator_node(coordinator, now->server_ids[number]), pool);
+    for (uint32_t number = 0; next->id != now->id && number < next->server_count; number++)
+        if (layout_find(now, next->server_ids[number]) == PLACEMENT_NONE)
+            add_server(table, coordinator_node(coordinator, next->server_ids[number]), pool);
+    route_table_finish(table);
+    return table;
+}
+
+void publish_tables(struct coordinator *coordinator)
+{
+    coordinator->serial = ++coordinator->host->serial;
+    if (coordinator->view_serial == 0)
+        coordinator->view_serial = coordinator->serial;
+    coordinator->is_outdated = false;
+    for (uint32_t i = 0; i < coordinator->pool_count; i++)
+        if (coordinator->pools[i]->fleet == coordinator->fleet)
+            pool_publish(coordinator->pools[i], make_table(coordinator, coordinator->pools[i]));
+}

@@ -1,0 +1,49 @@
+#include "jobs/resume.h"
+
+#include "ring/ring_edit.h"
+
+/* The last run's debts are gone. Its last writes may still be on their way, so these servers must first pass
+ * their probes. */
+static void distrust_absent(struct coordinator *coordinator, const struct ring *ring)
+{
+    for (uint32_t i = 0; i < ring->standing_count; i++) {
+        const struct standing *standing = &ring->standings[i];
+        struct node *node = coordinator_node(coordinator, standing->server_id);
+        if (standing->state == STATE_SERVING)
+            continue;
+        node_make_cold(node, SWEEP_RESTART);
+        if (!standing->drained)
+            health_presume_down(&node->health, "it was out when the proxy started", coordinator->worker->now);
+    }
+}
+
+void resume_from_records(struct coordinator *coordinator)
+{
+    struct store *store = &coordinator->store;
+    struct state *state = coordinator->host->state;
+    for (uint32_t i = 0; state && i < coordinator->pool_count; i++)
+        state_load(state, coordinator->pools[i]->settings->name, store);
+    struct ring *ring = store_resume(store, coordinator->layout);
+    uint64_t recorded_epoch = ring->epoch;
+    bool is_edited = false;
+    ring->epoch = store_new_epoch(store);
+    for (uint32_t i = 0; state && i < coordinator->pool_count; i++)
+        is_edited |= state_upgrade(state, coordinator->pools[i]->settings->name, ring);
+    /* A flush_all that fell due while no proxy ran. Sending it now would remove what others have stored
+     * since. */
+    if (ring->flush.due > 0 && ring->flush.due <= clock_unix_milliseconds()) {
+        ring->floor = ring->epoch;
+        ring->flush.due = 0;
+        is_edited = true;
+    }
+    ring->epoch = is_edited ? ring->epoch : recorded_epoch;
+    distrust_absent(coordinator, ring_finish(ring));
+    coordinator_resume(coordinator, ring);
+}
+
+void resume_save(struct coordinator *coordinator)
+{
+    for (uint32_t i = 0; coordinator->host->state && i < coordinator->pool_count; i++)
+        state_save(coordinator->host->state, coordinator->pools[i]->settings->name, coordinator->store.ring,
+                   coordinator->store.peers.self);
+}

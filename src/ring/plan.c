@@ -1,0 +1,219 @@
+#include "ring/plan.h"
+
+#include "ring/ring_edit.h"
+
+#include <stdlib.h>
+
+static int compare_with_report(const void *id, const void *report)
+{
+    uint64_t wanted = *(const uint64_t *)id, found = ((const struct server_report *)report)->id;
+    return (wanted > found) - (wanted < found);
+}
+
+const struct server_report *reports_on(const struct reports *reports, uint64_t server_id)
+{
+    const struct server_report *report =
+        bsearch(&server_id, reports->servers, reports->server_count, sizeof *report, compare_with_report);
+    INVARIANT(report);
+    return report;
+}
+
+/* A ring that is being planned. */
+struct draft {
+    struct ring *ring;
+    const struct reports *reports;
+    bool ejects, fills;
+};
+
+typedef void server_step(struct draft *draft, const struct server_report *report, struct standing standing);
+
+static void for_each_server(struct draft *draft, server_step *step)
+{
+    const struct layout *layout = draft->ring->layout;
+    for (uint32_t server = 0; server < layout->server_count; server++) {
+        uint64_t id = layout->server_ids[server];
+        step(draft, reports_on(draft->reports, id), *ring_standing(draft->ring, id));
+    }
+}
+
+/* An ejection is worth nothing if the keys have nowhere else to be. */
+bool plan_ejects(const struct ring *now, const struct reports *reports)
+{
+    const struct layout *layout = now->layout;
+    if (!reports_allow_moves(reports) || (!reports->stand_ins && layout->replicas == 1))
+        return false;
+    for (uint32_t server = 0; server < layout->server_count; server++) {
+        uint64_t id = layout->server_ids[server];
+        if (ring_standing(now, id)->state == STATE_SERVING && !reports_on(reports, id)->down)
+            return true;
+    }
+    return false;
+}
+
+static void set_drained(struct draft *draft, uint64_t id, bool drained, uint64_t owner)
+{
+    ring_set_state(draft->ring, id, STATE_OUT, owner);
+    ring_edit_standing(draft->ring, id)->drained = drained;
+    ring_edit_standing(draft->ring, id)->changed = draft->ring->epoch;
+}
+
+static void bring_back(struct draft *draft, uint64_t id, bool cold)
+{
+    ring_set_state(draft->ring, id, STATE_SERVING, 0);
+    if (cold)
+        ring_edit_standing(draft->ring, id)->floor = draft->ring->epoch;
+}
+
+/* Its debts went with the proxy that took it out. */
+static void take_over(struct draft *draft, const struct server_report *report, struct standing standing)
+{
+    const struct reports *reports = draft->reports;
+    if (standing.owner == 0 || standing.owner == reports->self || !(report->owner_gone || reports->forced))
+        return;
+    if (standing.drained)
+        set_drained(draft, report->id, true, 0);
+    else if (reports_allow_moves(reports))
+        ring_set_state(draft->ring, report->id, standing.state, reports->self);
+    else
+        bring_back(draft, report->id, true);
+}
+
+static void eject(struct draft *draft, const struct server_report *report, struct standing standing)
+{
+    const struct reports *reports = draft->reports;
+    bool is_ours = standing.owner == reports->self && !standing.drained;
+    if (!report->down || !(is_ours || (standing.state == STATE_SERVING && draft->ejects)))
+        return;
+    ring_set_state(draft->ring, report->id, reports->stand_ins ? STATE_OUT : STATE_SKIPPED, reports->self);
+
+    /* Proxies that agree on who is out use the same marks, and so share their writes on the stand-ins. */
+    const struct standing *theirs = reports->heard ? ring_standing(reports->heard, report->id) : NULL;
+    struct standing *ours = ring_edit_standing(draft->ring, report->id);
+    if (reports->forced && reports->has_company && theirs && theirs->state == ours->state)
+        ours->since = MIN(ours->since, theirs->since);
+}
+
+/* A drain is this proxy's own until it is in force, and only then open to all. A restore goes the other way,
+ * and leaves the server to return as from an outage. */
+static void obey(struct draft *draft, const struct server_report *report, struct standing standing)
+{
+    const struct reports *reports = draft->reports;
+    bool hands_over = reports->may_fill && !report->down && standing.state == STATE_SERVING;
+    bool may_move = reports_allow_moves(reports) && (standing.owner == 0 || standing.owner == reports->self);
+    if (standing.drained && standing.owner == reports->self)
+        set_drained(draft, report->id, true, 0);
+    else if (may_move && report->order == (standing.drained ? ORDER_RESTORE : ORDER_DRAIN) && !hands_over)
+        set_drained(draft, report->id, !standing.drained, reports->self);
+}
+
+static void plan_urgent(struct draft *draft)
+{
+    const struct reports *reports = draft->reports;
+    struct ring *ring = draft->ring;
+    ring->floor = MAX(ring->floor, reports->floor);
+    ring->trusted = MAX(ring->trusted, reports->trusted);
+    if (reports->flush.ordered > ring->flush.ordered)
+        ring->flush = reports->flush;
+    if (reports->rival.ended > 0)
+        ring_add_past(ring, reports->rival.id, reports->rival.layout, reports->rival.ended);
+    for_each_server(draft, take_over);
+    for_each_server(draft, obey);
+    draft->ejects = plan_ejects(ring, reports);
+    for_each_server(draft, eject);
+}
+
+static void plan_return(struct draft *draft, const struct server_report *report, struct standing standing)
+{
+    const struct reports *reports = draft->reports;
+    bool needs_fill = reports->may_fill && (report->cold || report->empty);
+    if (standing.owner == reports->self && !standing.drained && report->ready && needs_fill == draft->fills)
+        bring_back(draft, report->id, report->cold);
+}
+
+static void plan_hand_over(struct draft *draft, const struct server_report *report, struct standing standing)
+{
+    if (report->order == ORDER_DRAIN && standing.state == STATE_SERVING)
+        set_drained(draft, report->id, true, draft->reports->self);
+}
+
+static void plan_layout(struct draft *draft)
+{
+    if (draft->reports->layout->id == draft->ring->layout_id)
+        return;
+    ring_set_layout(draft->ring, draft->reports->layout);
+    draft->ejects = plan_ejects(draft->ring, draft->reports);
+    for_each_server(draft, eject);
+}
+
+static void plan_merge(struct draft *draft)
+{
+    const struct reports *reports = draft->reports;
+    if (reports->heard && reports->heard->layout_id == draft->ring->layout_id)
+        ring_merge(draft->ring, reports->heard, !reports->forced);
+}
+
+static void plan_unfilled(struct draft *draft)
+{
+    for_each_server(draft, plan_return);
+    if (!draft->reports->may_fill)
+        plan_layout(draft);
+}
+
+static void plan_filled(struct draft *draft)
+{
+    if (!draft->reports->may_fill)
+        return;
+    draft->fills = true;
+    for_each_server(draft, plan_return);
+    for_each_server(draft, plan_hand_over);
+    plan_layout(draft);
+}
+
+static void plan_forgetting(struct draft *draft)
+{
+    struct ring *ring = draft->ring;
+    bool has_history = ring->past_count > 0 || ring->floor > ring->trusted || ring->standing_count > 0;
+    for (uint32_t i = 0; i < ring->standing_count; i++)
+        has_history &= ring->standings[i].state == STATE_SERVING;
+    if (has_history && draft->reports->nothing_hidden && !draft->reports->has_company)
+        ring->trusted = ring->epoch;
+}
+
+struct ring *plan_ring(const struct ring *now, const struct reports *reports, uint64_t epoch,
+                       enum change_kind *kind)
+{
+    /* The first that changes anything is the next change. */
+    static const struct {
+        void (*plan)(struct draft *draft);
+        enum change_kind kind;
+    } steps[] = {
+        {plan_merge, CHANGE_URGENT},  {plan_urgent, CHANGE_URGENT},     {plan_unfilled, CHANGE_PLANNED},
+        {plan_filled, CHANGE_FILLED}, {plan_forgetting, CHANGE_URGENT},
+    };
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        struct draft draft = {.ring = ring_copy(now, epoch), .reports = reports};
+        steps[i].plan(&draft);
+        if (!ring_equals(ring_finish(draft.ring), now)) {
+            *kind = steps[i].kind;
+            return draft.ring;
+        }
+        ring_release(draft.ring);
+    }
+    return NULL;
+}
+
+struct ring *plan_retreat(const struct ring *now, const struct ring *next, const struct reports *reports)
+{
+    struct ring *ring = NULL;
+    for (uint32_t i = 0; !reports_allow_moves(reports) && i < next->standing_count; i++) {
+        uint64_t id = next->standings[i].server_id;
+        struct standing former = *ring_standing(now, id);
+        if (next->standings[i].owner != reports->self || former.owner == reports->self)
+            continue;
+        ring = ring ? ring : ring_copy(next, reports->epoch);
+        former.server_id = id;
+        former.changed = ring->epoch;
+        *ring_edit_standing(ring, id) = former;
+    }
+    return ring ? ring_finish(ring) : NULL;
+}

@@ -1,0 +1,52 @@
+/* Probes, reloads, DNS, operators and other proxies change nothing themselves. They only report, and
+ * view_next() makes the next view from what they say. */
+#pragma once
+
+#include "ring/ring.h"
+
+enum drain_order { ORDER_NONE, ORDER_DRAIN, ORDER_RESTORE };
+
+struct server_report {
+    uint64_t id;
+    bool down;
+    bool ready;      /* it is out, and nothing holds up its return */
+    bool cold;       /* it has missed writes that no debt tells of */
+    bool empty;      /* it has restarted while it was out */
+    bool owner_gone; /* the other proxy that took it out has stopped */
+    enum drain_order order;
+};
+
+struct reports {
+    uint64_t self;  /* this proxy's id */
+    uint64_t epoch; /* for the next view: above any that has been seen */
+
+    /* What is wanted. */
+    struct layout *layout;
+    const struct server_report *servers; /* by ascending id: those of that layout and of the view */
+    uint32_t server_count;
+    uint64_t floor, trusted;    /* the ring's own must be at least these */
+    struct delayed_flush flush; /* the latest order */
+    struct past_layout rival;   /* one that other proxies have used until now, or zeroed */
+    const struct ring *heard;   /* what another proxy has recorded, or NULL */
+
+    /* What is allowed. */
+    bool stand_ins;      /* auto_eject_hosts is not false */
+    bool forced;         /* it is true, so keys move even beside other proxies */
+    bool has_company;    /* another proxy uses the same layout */
+    bool may_fill;       /* warm_up is on, and has not been given up on for this change */
+    bool far_behind;     /* so many debts are unpaid that writes would wait long for a planned change */
+    bool nothing_hidden; /* no server holds an item that a mark hides, so the history may go */
+
+    /* How far the present view has got. */
+    bool acknowledged; /* all writes that began under an earlier one have ended */
+    bool paid;         /* the servers of the next ring are owed nothing */
+    bool filled;       /* the keys that move have been copied */
+    bool recorded;     /* the servers hold the next ring's record */
+};
+
+const struct server_report *reports_on(const struct reports *reports, uint64_t server_id);
+
+static inline bool reports_allow_moves(const struct reports *reports)
+{
+    return reports->forced || !reports->has_company;
+}

@@ -1,0 +1,48 @@
+/* A router is one worker's part of a pool. It follows one route table at a time, and acknowledges that table
+ * once every write that began under an earlier one has ended. Only its worker touches it. */
+#pragma once
+
+#include "backend/connection.h"
+#include "routing/route_table.h"
+
+struct router {
+    alignas(CACHE_LINE) struct route_table *table;
+    struct worker *worker;
+    struct pool *pool;
+    uint32_t writes, earlier_writes; /* in flight, from this table and from those before it */
+    uint16_t generation;             /* of the table, as a write remembers it */
+
+    TAILQ_HEAD(holds, hold) held; /* see hold.h */
+    struct timer retry;
+
+    /* Other threads read these. */
+    _Atomic uint64_t acknowledged; /* a table's serial */
+    struct pool_counters counters;
+};
+
+/* Takes over a reference to the table. */
+void router_adopt(struct router *router, struct route_table *table);
+
+struct connection *router_connect(struct router *router, const struct route_server *server);
+
+static inline struct connection *router_connection(struct router *router, const struct route_server *server)
+{
+    struct connection *connection = server->upstream->slots[router->worker->index].connection;
+    return connection ? connection : router_connect(router, server);
+}
+
+/* Returns what router_end_write() must be given. */
+static inline uint16_t router_begin_write(struct router *router)
+{
+    router->writes++;
+    return router->generation;
+}
+
+void router_end_write(struct router *router, uint16_t generation);
+
+/* Each of these ends an op that was routed. `cas_tag` is that of the server that replied. */
+void router_answer(struct router *router, struct op *op, uint16_t cas_tag, const struct reply *reply);
+void router_miss(struct op *op);
+void router_refuse(struct router *router, struct op *op, struct slice error_line);
+/* While a server fails, its reads are misses and its writes are errors. */
+void router_give_up(struct router *router, struct op *op, enum failure failure);
