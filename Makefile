@@ -20,16 +20,18 @@ CFLAGS  ?= -O2 -g
 # The server that the tests and the demo start.
 export MEMCACHED ?= memcached
 
-LIBRARIES     := libevent_core libevent_extra yaml-0.1 libssl libcrypto zlib libxxhash jansson libcares libsystemd liburing
+LIBRARIES     := libevent_core libevent_extra yaml-0.1 libssl libcrypto zlib libxxhash jansson libcares libsystemd liburing \
+                 libcurl
 CTL_LIBRARIES := libmemcached
 WARNINGS      := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
                  -Wwrite-strings -Wundef -Wpointer-arith -Wold-style-definition
 
 # Debian's and Ubuntu's names for what each target needs.
 BUILD_PACKAGES  := gcc libc6-dev pkg-config libevent-dev libyaml-dev libssl-dev zlib1g-dev libxxhash-dev \
-                   libjansson-dev libc-ares-dev libsystemd-dev liburing-dev libmemcached-dev libhashkit-dev
+                   libjansson-dev libc-ares-dev libsystemd-dev liburing-dev libmemcached-dev libhashkit-dev \
+                   libcurl4-openssl-dev
 DEMO_PACKAGES   := $(BUILD_PACKAGES) memcached netcat-openbsd
-TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base openssl socat
+TEST_PACKAGES   := $(DEMO_PACKAGES) check libmemcached-tools nutcracker dnsmasq-base openssl socat etcd-server
 CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli php-memcached \
                    ruby ruby-dalli default-jdk-headless libspymemcached-java libsasl2-modules \
                    python3-django ruby-activesupport php-memcache libcache-memcached-fast-perl

@@ -115,7 +115,7 @@ static void read_arguments(struct reader *reader, int argc, char **argv)
     if (optind < argc && reader->report.errors.count == 0)
         report_error(&reader->report, 0,
                      "unexpected argument " QUOTED ": name a file with -c, and separate servers with commas",
-                     argv[optind]);
+                     strchr(argv[optind], '@') ? "...@..." : argv[optind]); /* a URL with a password */
 }
 
 /* For a service named mcring-stats, Kubernetes sets MCRING_STATS_PORT=tcp://10.0.0.1:22222. */
@@ -170,6 +170,16 @@ static void check_addresses(struct reader *reader)
         reject(reader, flag_named("stats-addr"), options->stats_host, "expected a host, with no port");
 }
 
+/* A proxy that was meant to join a cluster would otherwise run alone without a word. */
+static void check_etcd(struct reader *reader)
+{
+    for (const struct flag *flag = flags; !reader->options->etcd && flag->setting.name; flag++)
+        if (slice_starts_with(slice_of(flag->setting.name), SLICE("etcd-")) &&
+            reader->origins[flag - flags] != FROM_NOWHERE)
+            report_warning(&reader->report, 0, "--%s does nothing unless --etcd is given",
+                           flag->setting.name);
+}
+
 static enum options_outcome conclude(struct reader *reader)
 {
     struct buffer messages = {0};
@@ -205,6 +215,7 @@ enum options_outcome options_parse(int argc, char **argv, struct options *option
     }
     read_environment(&reader);
     choose_pools(&reader);
+    check_etcd(&reader);
     if (reader.report.errors.count == 0)
         check_addresses(&reader);
     return conclude(&reader);

@@ -29,6 +29,13 @@ struct options {
     const char *state_dir;
     struct address nameserver;
 
+    const char *etcd; /* URLs with commas between; unchecked, so they may hold a password: never show them */
+    const char *etcd_prefix;
+    const char *etcd_ca, *etcd_cert, *etcd_key;
+    const char *etcd_user, *etcd_password_file;
+    const char *proxy_name;
+    const char *zone;
+
     struct address admin;
     const char *control_socket;
     const char *stats_host;

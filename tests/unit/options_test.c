@@ -76,6 +76,20 @@ START_TEST(flags_beat_variables)
     ck_assert(options.max_buffer_memory == 8 * GIB && options.shutdown_timeout == 60000);
 }
 
+START_TEST(etcd_is_used_only_when_named)
+{
+    expect_run("MCRING_ETCD=http://a,http://b MCRING_ETCD_PASSWORD_FILE=f mcring --zone z --proxy-name p");
+    ck_assert_str_eq(options.etcd, "http://a,http://b");
+    ck_assert_str_eq(options.etcd_prefix, "/mcring");
+    ck_assert_str_eq(options.etcd_password_file, "f");
+    ck_assert_str_eq(options.zone, "z");
+    ck_assert_str_eq(options.proxy_name, "p");
+    ck_assert_str_eq(options.warnings, "");
+    expect_run("mcring --etcd-user u");
+    ck_assert(!options.etcd && !options.zone && !options.proxy_name);
+    ck_assert(strstr(options.warnings, "--etcd-user does nothing unless --etcd is given"));
+}
+
 START_TEST(variables_of_others_are_ignored)
 {
     expect_run("MCRING_VERSION=1.0 MCRING_HELP=1 MCRING_TEST_CONF=1 MCRING_DESCRIBE_STATS=1 "
@@ -127,6 +141,7 @@ static const struct {
     {"mcring --state-dir=", "expected a value"},
     {"mcring --daemonize=no", "--daemonize takes no value"},
     {"mcring \033.yml", "unexpected argument \"\\x1b.yml\""},
+    {"mcring --etcd http://a, http://user:secret@b", "unexpected argument \"...@...\""},
     {"mcring --admin 8080", "--admin is \"8080\""},
     {"mcring --nameserver dns.test:53", "expected an IP address"},
     {"mcring -s 1 -a 127.0.0.1:2", "expected a host, with no port"},
@@ -201,6 +216,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, defaults_open_no_port);
     tcase_add_loop_test(tests, twemproxy_flags_keep_their_meaning, 0, 2);
     tcase_add_test(tests, flags_beat_variables);
+    tcase_add_test(tests, etcd_is_used_only_when_named);
     tcase_add_test(tests, variables_of_others_are_ignored);
     tcase_add_loop_test(tests, pools_come_from_one_source, 0, COUNT_OF(sources));
     tcase_add_loop_test(tests, the_source_is_loaded, 0, 2);
