@@ -77,3 +77,18 @@ uint64_t cache_stat(struct cache *cache, const char *name)
     wire_close(wire);
     return value;
 }
+
+unsigned cache_items(struct cache *cache)
+{
+    struct wire *wire = wire_open(cache->address);
+    const char *line = NULL;
+    WAIT_UNTIL_MSG((wire_send(wire, "lru_crawler metadump hash\r\n"), line = wire_until(wire, "\n"),
+                    !strstr(line, "BUSY ") && !strstr(line, "ERROR locked")),
+                   "the server's crawler stayed busy");
+    unsigned count = 0;
+    for (; strcmp(line, "END\r\n") != 0; line = wire_until(wire, "\n"))
+        count += slice_starts_with(slice_of(line), SLICE("key=")) &&
+                 !slice_starts_with(slice_of(line), SLICE("key=mcring%3A"));
+    wire_close(wire);
+    return count;
+}

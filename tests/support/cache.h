@@ -30,3 +30,6 @@ void cache_resume(struct cache *cache);
 /* These ask the server itself, on a connection of their own. A miss is NULL. */
 char *cache_get(struct cache *cache, const char *key);
 uint64_t cache_stat(struct cache *cache, const char *name);
+/* How many live items it holds, leaving out the proxy's own. The `stats` of a server count those too, in
+ * curr_items, cmd_get, cmd_set and cmd_touch, and the proxy reads and writes them as long as it runs. */
+unsigned cache_items(struct cache *cache);

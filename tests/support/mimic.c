@@ -64,7 +64,7 @@ static bool answer(struct mimic *mimic, struct slice line, struct buffer *out)
     } else if (slice_starts_with(line, SLICE("delete "))) {
         mimic->deletes++;
         buffer_format(out, "DELETED\r\n");
-    } else if (slice_starts_with(line, SLICE("get "))) {
+    } else if (slice_starts_with(line, SLICE("get ")) || slice_starts_with(line, SLICE("gets "))) {
         buffer_format(out, "END\r\n");
     } else {
         mimic->unknown++;
@@ -79,18 +79,16 @@ static bool serve(struct mimic *mimic, int connection, struct buffer *input)
     struct buffer out = {0};
     bool open = socket_receive(connection, input, READ_SIZE) > 0;
     while (open) {
-        struct slice rest = buffer_bytes(input);
-        const char *end = memmem(rest.data, rest.length, "\r\n", 2);
-        if (!end)
+        struct slice command = first_command(buffer_bytes(input));
+        if (command.length == 0)
             break;
-        if (slice_starts_with(rest, SLICE("set "))) {
-            if (!(end = memmem(end + 2, (size_t)(slice_end(rest) - end - 2), "\r\n", 2)))
-                break;
+        if (names_own_item(command))
+            own_items_answer(mimic->own_items, command, &out);
+        else if (slice_starts_with(command, SLICE("set ")))
             buffer_format(&out, "STORED\r\n");
-        } else {
-            open = answer(mimic, slice_between(rest.data, end), &out);
-        }
-        buffer_consume(input, (size_t)(end + 2 - rest.data));
+        else
+            open = answer(mimic, (struct slice){command.data, command.length - 2}, &out);
+        buffer_consume(input, command.length);
     }
     send(connection, buffer_bytes(&out).data, buffer_length(&out), MSG_NOSIGNAL);
     buffer_free(&out);
@@ -133,6 +131,10 @@ static void stop_at_end(void *subject)
 struct mimic *mimic_start(const struct mimic *script)
 {
     struct mimic *mimic = memcpy(scratch_zeroed(sizeof *mimic), script, sizeof *script);
+    unsigned last_token = 0;
+    while (script->keys[last_token])
+        last_token++;
+    mimic->own_items = own_items_start(last_token);
     mimic->address = scratch_address();
     mimic->listener = wire_listen(mimic->address);
     mimic->stop = eventfd(0, EFD_CLOEXEC);

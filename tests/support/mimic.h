@@ -1,6 +1,8 @@
 /* A scripted server that plays any release of memcached, as far as listings and unknown commands go. It
- * holds the keys it is given, and stores nothing. A thread serves its connections. */
+ * holds the keys it is given, and stores only the proxy's own items. A thread serves its connections. */
 #pragma once
+
+#include "support/own_items.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,6 +17,7 @@ struct mimic {
     const char *address;
     atomic_uint deletes;
     atomic_uint unknown; /* lines that are no command of this release */
+    struct own_items own_items;
     int listener, stop;
     pthread_t thread;
 };
