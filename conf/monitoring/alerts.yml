@@ -17,7 +17,7 @@ groups:
           summary: "Pool {{ $labels.pool }} has no server up."
 
       - alert: McringServerDown
-        expr: mcring_server_up == 0 unless mcring_server_drained == 1
+        expr: mcring_server_up == 0 unless mcring_server_drained == 1 unless mcring_server_warming == 1
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -56,7 +56,36 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "The trust table of pool {{ $labels.pool }} is nearly full."
+          summary: "The debts of pool {{ $labels.pool }} are near trust_table_size, past which a server returns cold."
+
+      - alert: McringRingHeldStill
+        expr: mcring_pool_held_still == 1
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "Other proxies use the servers of pool {{ $labels.pool }}, so a failed server's keys will not move."
+
+      - alert: McringServerDownWithoutFailover
+        expr: >
+          (mcring_server_up == 0 unless mcring_server_drained == 1 unless mcring_server_warming == 1)
+          and ignoring (server) mcring_pool_held_still == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Server {{ $labels.server }} of pool {{ $labels.pool }} is down while the ring is held still."
+
+      - alert: McringServerLacksTokens
+        expr: mcring_server_lacks_tokens == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Server {{ $labels.server }} of pool {{ $labels.pool }} has no usable CAS tokens, so some keys cannot be cached."
+
+      - alert: McringStateNotSaved
+        expr: increase(mcring_state_save_failures_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has failed to write its state file."
 
       - alert: McringReloadFailed
         expr: mcring_last_reload_succeeded == 0

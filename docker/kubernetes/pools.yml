@@ -6,11 +6,6 @@ cache:
   servers:
     - dnssrv+_memcache._tcp.memcached
   distribution: ring
-  auto_eject_hosts: true
 
-  # The replicas do not tell each other what they write, so while they disagree about a server, one can
-  # read what another has overwritten. No value, and so no stale one, outlives this, though a touch
-  # starts the time again.
-  max_ttl: 5m
-  # Each replica would take the others' copies for leftovers, and flush servers that they are using.
-  exclusive_servers: false
+  # The proxies notice each other and hold the ring still, so that none reads a value that another has
+  # overwritten. While a memcached pod is down, reads of its keys miss and writes of them fail.

@@ -3,11 +3,11 @@
  * daemon_free(). */
 #pragma once
 
-#include "admin/gate.h"
+#include "admin/listener.h"
 
 /* A zeroed one is closed. */
 struct admin {
-    struct gate web, control, stats;
+    struct admin_listener web, control, stats;
 };
 
 /* Opens those that the options ask for. Logs why, if it fails; admin_close() must follow either way. */

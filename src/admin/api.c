@@ -1,6 +1,7 @@
 #include "admin/api.h"
 
 #include "admin/metrics.h"
+#include "admin/notes.h"
 #include "admin/writer.h"
 #include "base/clock.h"
 #include "placement/circle.h"
@@ -42,11 +43,18 @@ static void write_metrics(struct buffer *out, enum metric_scope scope, const voi
     write_close(out, '}');
 }
 
+static void write_notes(struct buffer *out, struct buffer *notes)
+{
+    write_lines(out, "notes", buffer_bytes(notes));
+    buffer_free(notes);
+}
+
 static void write_server(struct buffer *out, const struct server_figures *figures, uint64_t now)
 {
     const struct node *node = figures->node;
     const struct server *server = node->server;
-    bool awaits_sweep = figures->marked && node->coordinator->settings->exclusive_servers;
+    struct buffer notes = {0};
+    notes_on_server(&notes, figures);
     write_open(out, NULL, '{');
     write_text(out, "name", figures->name);
     write_text(out, "address", address_format(&server->label.address).text);
@@ -60,9 +68,10 @@ static void write_server(struct buffer *out, const struct server_figures *figure
                                   : "down");
     write_text(out, "reason", figures->reason);
     write_count(out, "down_seconds", node->out_since == 0 ? 0 : (now - MIN(node->out_since, now)) / SECOND);
-    write_text(out, "cold_because", node->cold ? sweep_reasons[node->cold_reason].words : NULL);
-    write_text(out, "awaits_flush", node->owes_flush ? flush_reasons[FLUSH_ORDERED].words : NULL);
-    write_text(out, "awaits_sweep", awaits_sweep ? sweep_reasons[sweep_reason(node)].words : NULL);
+    write_text(out, "cold_because", figures->cold_because);
+    write_text(out, "awaits_flush", figures->awaits_flush);
+    write_text(out, "awaits_sweep", figures->awaits_sweep);
+    write_notes(out, &notes);
     write_metrics(out, SCOPE_SERVER, figures);
     write_close(out, '}');
 }
@@ -82,6 +91,8 @@ static void write_pool(struct buffer *out, const struct pool_figures *view, uint
     const struct pool_config *settings = view->settings;
     const struct coordinator *coordinator = view->service->coordinator;
     const struct journal *journal = &coordinator->journal;
+    struct buffer notes = {0};
+    notes_on_pool(&notes, view);
     write_open(out, NULL, '{');
     write_text(out, "name", settings->name);
     write_text(out, "listen", address_format(&settings->listen).text);
@@ -91,6 +102,8 @@ static void write_pool(struct buffer *out, const struct pool_figures *view, uint
     write_boolean(out, "track_hot_keys", settings->track_hot_keys);
     write_boolean(out, "server_tls", settings->server_tls);
     write_boolean(out, "server_login", settings->server_auth_file != NULL);
+    write_text(out, "held_still_because", view->held_still ? "other proxies use the same servers" : NULL);
+    write_notes(out, &notes);
     write_metrics(out, SCOPE_POOL, view);
     write_open(out, "servers", '[');
     for (size_t i = 0; i < view->server_count; i++)

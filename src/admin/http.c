@@ -32,7 +32,7 @@ void http_reply(struct evhttp_request *request, int status, const char *content_
     if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
         buffer_free(body);
     else
-        gate_hand_over(evhttp_request_get_output_buffer(request), body);
+        admin_send(evhttp_request_get_output_buffer(request), body);
     evhttp_send_reply(request, status, NULL, NULL);
 }
 
@@ -80,16 +80,16 @@ static bool is_loopback(const char *host)
 }
 
 /* A web site can point a name of its own at 127.0.0.1, and so have a visitor's browser read this port. */
-static bool may_be_rebound(const struct gate *gate, const char *host)
+static bool may_be_rebound(const struct admin_listener *listener, const char *host)
 {
     struct in_addr ipv4;
-    return is_loopback(gate->port.address.host) && host && host[0] != '[' &&
+    return is_loopback(listener->port.address.host) && host && host[0] != '[' &&
            inet_pton(AF_INET, host, &ipv4) != 1 && !is_loopback(host);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
 {
-    struct gate *gate = context;
+    struct admin_listener *listener = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     const struct http_route *route = http_routes;
     while (route->path && (!path || strcmp(route->path, path) != 0))
@@ -98,26 +98,27 @@ static void on_request(struct evhttp_request *request, void *context)
     int methods = orders ? EVHTTP_REQ_POST : EVHTTP_REQ_GET | EVHTTP_REQ_HEAD;
     if (!route->path) {
         http_refuse(request, HTTP_NOTFOUND, "there is no such route");
-    } else if (orders && !gate->takes_orders) {
+    } else if (orders && !listener->takes_orders) {
         http_refuse(request, HTTP_REFUSED, "this port is read-only: use mcringctl and --control-socket");
     } else if (!(evhttp_request_get_command(request) & methods)) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", orders ? "POST" : "GET, HEAD");
         http_refuse(request, HTTP_BADMETHOD, "this route takes %s", orders ? "POST" : "GET");
-    } else if (route->access == ACCESS_READERS && may_be_rebound(gate, evhttp_request_get_host(request))) {
+    } else if (route->access == ACCESS_READERS &&
+               may_be_rebound(listener, evhttp_request_get_host(request))) {
         http_refuse(request, HTTP_REFUSED, "on loopback, the Host header must be localhost or an IP address");
     } else {
-        route->answer(request, gate->daemon);
+        route->answer(request, listener->daemon);
     }
 }
 
-static void on_closed(struct evhttp_connection *connection, void *guest)
+static void on_closed(struct evhttp_connection *connection, void *client)
 {
     (void)connection;
-    guest_forget(guest);
+    admin_client_remove(client);
 }
 
 struct arrival {
-    struct gate *gate;
+    struct admin_listener *listener;
     struct bufferevent *stream;
 };
 
@@ -129,31 +130,32 @@ static void on_arrived(int unused, short events, void *context)
     (void)unused, (void)events;
     bufferevent_getcb(arrival->stream, NULL, NULL, NULL, &connection);
     if (connection)
-        evhttp_connection_set_closecb(connection, on_closed, guest_admit(arrival->gate, arrival->stream));
+        evhttp_connection_set_closecb(connection, on_closed,
+                                      admin_client_add(arrival->listener, arrival->stream));
     bufferevent_decref(arrival->stream);
     free(arrival);
 }
 
 /* The stream closes its own socket: libevent's HTTP would do so while the loop still watches it. */
-static struct bufferevent *on_connection(struct event_base *base, void *gate)
+static struct bufferevent *on_connection(struct event_base *base, void *listener)
 {
     struct arrival *arrival = memory_allocate(sizeof *arrival);
     struct bufferevent *stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     INVARIANT(stream);
     bufferevent_incref(stream);
-    *arrival = (struct arrival){gate, stream};
+    *arrival = (struct arrival){listener, stream};
     event_base_once(base, -1, EV_TIMEOUT, on_arrived, arrival, NULL);
     return stream;
 }
 
-void http_serve(struct gate *gate)
+void http_serve(struct admin_listener *listener)
 {
-    gate->http = evhttp_new(gate->daemon->base);
-    INVARIANT(gate->http && evhttp_bind_listener(gate->http, gate->listener));
-    evhttp_set_max_headers_size(gate->http, HEADERS_MAX);
-    evhttp_set_max_body_size(gate->http, BODY_MAX);
-    evhttp_set_bevcb(gate->http, on_connection, gate);
-    evhttp_set_gencb(gate->http, on_request, gate);
+    listener->http = evhttp_new(listener->daemon->base);
+    INVARIANT(listener->http && evhttp_bind_listener(listener->http, listener->acceptor));
+    evhttp_set_max_headers_size(listener->http, HEADERS_MAX);
+    evhttp_set_max_body_size(listener->http, BODY_MAX);
+    evhttp_set_bevcb(listener->http, on_connection, listener);
+    evhttp_set_gencb(listener->http, on_request, listener);
 }
 
 const struct service *http_service(struct evhttp_request *request, const struct daemon *daemon)

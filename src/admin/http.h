@@ -1,7 +1,7 @@
-/* HTTP on a gate: one request to a connection, answered by a route. */
+/* HTTP on an admin socket: one request to a connection, answered by a route. */
 #pragma once
 
-#include "admin/gate.h"
+#include "admin/listener.h"
 
 #include <event2/http.h>
 
@@ -26,7 +26,7 @@ struct http_route {
 /* Ends with a row that has no path. */
 extern const struct http_route http_routes[];
 
-void http_serve(struct gate *gate);
+void http_serve(struct admin_listener *listener);
 
 /* Takes over the body. */
 void http_reply(struct evhttp_request *request, int status, const char *content_type, struct buffer *body);

@@ -31,6 +31,7 @@ struct order {
         struct server_label server;
         uint64_t server_id;
         bool changes;
+        uint64_t trusted; /* the epoch of an order to trust */
     } * subjects;
     size_t count;
     bool drains;
@@ -86,8 +87,10 @@ static bool select_servers(struct order *order, const struct service *service, s
             continue;
         }
         struct subject *subject = add_subject(order, service);
-        *subject = (struct subject){subject->pool, *label, node->server->id,
-                                    is_to_be_drained(node) != order->drains};
+        *subject = (struct subject){.pool = subject->pool,
+                                    .server = *label,
+                                    .server_id = node->server->id,
+                                    .changes = is_to_be_drained(node) != order->drains};
         changes |= subject->changes;
         takes_one_up |= node->in_service;
     }
@@ -185,29 +188,44 @@ void order_restore(struct evhttp_request *request, struct daemon *daemon)
 static void answer_trust(struct daemon *daemon, void *context)
 {
     struct order *order = context;
-    const char *pool = order->subjects->pool;
-    const struct service *service = service_named(daemon, pool);
     struct buffer body = {0};
-    if (service && service->coordinator->view.now->trusted >= service->coordinator->trusted) {
-        write_open(&body, NULL, '{');
-        write_text(&body, "pool", pool);
-        write_close(&body, '}');
-        http_reply(order->request, HTTP_OK, HTTP_JSON, &body);
-    } else {
-        http_refuse(order->request, HTTP_CLASH,
-                    POOL_FORMAT "it has the order, but no server has recorded it yet", pool);
+    const struct subject *late = NULL;
+    write_open(&body, NULL, '{');
+    write_open(&body, "pools", '[');
+    for (const struct subject *each = order->subjects; each < order->subjects + order->count; each++) {
+        const struct service *service = service_named(daemon, each->pool);
+        if (!service || service->coordinator->view.now->trusted < each->trusted)
+            late = each;
+        write_text(&body, NULL, each->pool);
     }
+    buffer_append(&body, SLICE("]}"));
+    if (late)
+        http_refuse(order->request, HTTP_CLASH,
+                    POOL_FORMAT "it has the order, which takes effect once a server has recorded it",
+                    late->pool);
+    else
+        http_reply(order->request, HTTP_OK, HTTP_JSON, &body);
+    buffer_free(&body);
     free_order(order);
 }
 
+/* Pools with the same layout share their marks, so an order for one is an order for them all. */
 void order_trust(struct evhttp_request *request, struct daemon *daemon)
 {
-    const struct service *service = http_service(request, daemon);
-    if (!service)
+    struct parameter pool = http_parameter(request, "pool");
+    bool is_for_all = !pool.data;
+    free(pool.data);
+    const struct service *named = is_for_all ? NULL : http_service(request, daemon);
+    if (!is_for_all && !named)
         return;
     struct order *order = memory_allocate(sizeof *order);
     *order = (struct order){.request = request};
-    add_subject(order, service);
-    coordinator_order_trust(service->coordinator);
+    for (uint32_t i = 0; i < daemon->service_count; i++) {
+        struct coordinator *coordinator = daemon->services[i].coordinator;
+        if (named && coordinator != named->coordinator)
+            continue;
+        coordinator_order_trust(coordinator);
+        add_subject(order, &daemon->services[i])->trusted = coordinator->trusted;
+    }
     settle_await(daemon, answer_trust, order);
 }

@@ -6,5 +6,4 @@
 void order_reload(struct evhttp_request *request, struct daemon *daemon);
 void order_drain(struct evhttp_request *request, struct daemon *daemon);
 void order_restore(struct evhttp_request *request, struct daemon *daemon);
-
 void order_trust(struct evhttp_request *request, struct daemon *daemon);

@@ -100,13 +100,8 @@ const TILES = [
 const badge = state => html("span", {class: `badge ${state}`}, state);
 
 function remark(server) {
-  if (server.state === "warming")
-    return "being filled";
-  if (server.state !== "up")
-    return `${duration(server.down_seconds)}: ${server.reason}${server.awaits_flush ? "; awaits a flush" : ""}`;
-  if (server.awaits_sweep)
-    return "awaits a sweep";
-  return server.metrics.suspect_keys ? `${count(server.metrics.suspect_keys)} keys to clean` : "";
+  const out = server.state === "warming" ? "being filled" : `${duration(server.down_seconds)}: ${server.reason}`;
+  return [...server.state === "up" ? [] : [out], ...server.notes].join("; ");
 }
 
 const SERVER_COLUMNS = [
@@ -222,6 +217,11 @@ function drawCondition(state, words, troubles) {
   document.querySelector("main").classList.toggle("stale", words === "unreachable");
 }
 
+function drawNotes({notes}) {
+  update($("notes"), notes.map(note => html("p", {}, `${note}.`)));
+  $("notes").hidden = notes.length === 0;
+}
+
 function drawWarmUp({metrics}) {
   $("warm-up").hidden = !metrics.warming;
   $("progress").value = metrics.warm_up_progress_ratio;
@@ -274,6 +274,7 @@ async function refresh() {
     ring = await ask("ring", {pool: chosen});
   const hot = pool.track_hot_keys ? await ask("hot-keys", {pool: chosen}) : null;
   measure(pool);
+  drawNotes(pool);
   drawWarmUp(pool);
   drawTiles(pool);
   drawRing(pool);

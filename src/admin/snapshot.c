@@ -91,11 +91,15 @@ static void count_server(struct server_figures *server, const struct service *se
     server->warming =
         !serves && view_is_filled(&coordinator->view) && coordinator_will_serve(coordinator, node);
     server->drained = ring_standing(ring, node->server->id)->drained;
-    server->cold = node->cold;
+    server->cold = node->cold && coordinator->settings->stale_protection;
+    server->cold_because = server->cold ? sweep_reasons[node->cold_reason].words : NULL;
+    server->awaits_flush = node->owes_flush ? flush_reasons[FLUSH_ORDERED].words : NULL;
     server->marked =
         serves &&
         coordinator_mark(coordinator, node,
                          ring_latest_as_home(ring, layout_find(ring->layout, node->server->id))) != MARK_NONE;
+    if (server->marked && coordinator->settings->exclusive_servers)
+        server->awaits_sweep = sweep_reasons[sweep_reason(node)].words;
     server->lacks_tokens = node->lacks_marks;
     server->ejections = node->ejections;
     server->debts = node->server->debts.count;

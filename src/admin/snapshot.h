@@ -11,6 +11,7 @@ struct server_figures {
     const struct node *node;
     char name[SERVER_NAME_SIZE + sizeof " ()" + ADDRESS_TEXT_SIZE]; /* no other in the pool has the same */
     const char *reason;                                             /* why it is out of service, or NULL */
+    const char *cold_because, *awaits_flush, *awaits_sweep;         /* reasons too, or NULL */
     struct server_counters counters;
     uint64_t up, drained, warming, cold, marked, lacks_tokens;
     uint64_t ejections, weight, share, queued, connections, replies, debts;

@@ -115,10 +115,10 @@ static void write_stats(struct buffer *out, const struct snapshot *snapshot)
     buffer_append(out, SLICE("}\n"));
 }
 
-static void on_ended(struct bufferevent *stream, short events, void *guest)
+static void on_ended(struct bufferevent *stream, short events, void *client)
 {
     (void)events;
-    guest_forget(guest);
+    admin_client_remove(client);
     bufferevent_free(stream);
 }
 
@@ -136,24 +136,25 @@ static void on_sent(struct bufferevent *stream, void *unused)
     bufferevent_enable(stream, EV_READ);
 }
 
-static void on_connection(struct evconnlistener *listener, int socket, struct sockaddr *peer, int length,
+static void on_connection(struct evconnlistener *acceptor, int socket, struct sockaddr *peer, int length,
                           void *context)
 {
-    struct gate *gate = context;
-    (void)listener, (void)peer, (void)length;
-    struct bufferevent *stream = bufferevent_socket_new(gate->daemon->base, socket, BEV_OPT_CLOSE_ON_FREE);
+    struct admin_listener *listener = context;
+    (void)acceptor, (void)peer, (void)length;
+    struct bufferevent *stream =
+        bufferevent_socket_new(listener->daemon->base, socket, BEV_OPT_CLOSE_ON_FREE);
     INVARIANT(stream);
-    bufferevent_setcb(stream, on_input, on_sent, on_ended, guest_admit(gate, stream));
+    bufferevent_setcb(stream, on_input, on_sent, on_ended, admin_client_add(listener, stream));
     struct buffer document = {0};
-    struct snapshot snapshot = snapshot_take(gate->daemon);
+    struct snapshot snapshot = snapshot_take(listener->daemon);
     write_stats(&document, &snapshot);
     snapshot_free(&snapshot);
-    gate_hand_over(bufferevent_get_output(stream), &document);
+    admin_send(bufferevent_get_output(stream), &document);
 }
 
-void stats_port_serve(struct gate *gate)
+void stats_port_serve(struct admin_listener *listener)
 {
-    evconnlistener_set_cb(gate->listener, on_connection, gate);
+    evconnlistener_set_cb(listener->acceptor, on_connection, listener);
 }
 
 void stats_port_describe(FILE *file)

@@ -63,26 +63,6 @@ static uint32_t find_pools(const struct node *root, struct node_entry *sources, 
     return count;
 }
 
-/* This default moves keys that twemproxy would have left in place, so it is never silent. */
-static void notice_ejection(const struct node_entry *sources, uint32_t count, struct report *report)
-{
-    const struct node_entry *first = NULL;
-    uint32_t omitted = 0;
-    for (uint32_t i = 0; i < count; i++)
-        if (!document_find(sources[i].value, "auto_eject_hosts") && omitted++ == 0)
-            first = &sources[i];
-    if (!first)
-        return;
-    char others[64] = "";
-    if (omitted > 1)
-        snprintf(others, sizeof others, " here and in %u more pool%s", omitted - 1, omitted > 2 ? "s" : "");
-    report->pool = first->key;
-    report_warning(report, first->line,
-                   "auto_eject_hosts is not set%s, and defaults to true (false in twemproxy): a down "
-                   "server's keys move to the others",
-                   others);
-}
-
 static struct config *build(const struct node *root, struct report *report)
 {
     struct node_entry *sources = memory_zeroed(root->count, sizeof *sources);
@@ -90,8 +70,6 @@ static struct config *build(const struct node *root, struct report *report)
     atomic_init(&config->references, 1);
     config->pool_count = find_pools(root, sources, report);
     config->pools = arena_zeroed(&config->storage, config->pool_count, sizeof *config->pools);
-    if (report->path) /* first, since only so many warnings are shown */
-        notice_ejection(sources, config->pool_count, report);
     for (uint32_t i = 0; i < config->pool_count; i++) {
         report->pool = sources[i].key;
         pool_config_read(&config->pools[i], &sources[i], &config->storage, report);

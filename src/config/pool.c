@@ -198,6 +198,7 @@ static void reconcile(const struct reader *reader)
     struct pool_config *pool = reader->pool;
     pool->server_failure_limit = MAX(pool->server_failure_limit, 1);
     pool->auto_eject_is_set = document_find(reader->source->value, "auto_eject_hosts") != NULL;
+    pool->auto_eject_hosts |= !pool->auto_eject_is_set;
 
     uint64_t needed = MAX(pool->max_line_length, pool->max_value_size);
     const struct node_entry *written = document_find(reader->source->value, "max_client_buffer");

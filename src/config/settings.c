@@ -43,8 +43,9 @@ const struct setting pool_settings[] = {
     {NAMED(reuseport), AS_BOOLEAN, "false", "Let several processes listen on the same port."},
     {NAMED(allow_flush_all), AS_BOOLEAN, "true", "Send `flush_all` to every server. If false, refuse it."},
 
-    {NAMED(auto_eject_hosts), AS_BOOLEAN, "true",
-     "Move a down server's keys to the others. If false, its requests fail at once."},
+    {NAMED(auto_eject_hosts), AS_BOOLEAN, NULL,
+     "Whether a down server's keys move to the others. Unset, they move unless another proxy uses the same "
+     "servers. If true, they move even then, and old values may be read. If false, they never move."},
     {NAMED(server_failure_limit), AS_COUNT(0, INT32_MAX), "2",
      "How many failures in a row mark a server down. 0 is the same as 1."},
     {NAMED(server_retry_timeout), AS_MILLISECONDS(0), "2000ms",
@@ -65,15 +66,18 @@ const struct setting pool_settings[] = {
      "and its default rises with them."},
 
     {NAMED(stale_protection), AS_BOOLEAN, "true",
-     "Never serve a value that was overwritten or deleted while its server was away. Always off with "
-     "`distribution: random`."},
+     "Never serve a value that is older than an acknowledged write, delete or flush. If false, the pool "
+     "keeps no marks or debts for that, and does not notice other proxies. Always off with `distribution: "
+     "random`."},
     {NAMED(exclusive_servers), AS_BOOLEAN, "false",
-     "The servers hold this pool's keys only, so stale protection may flush and sweep them. Refused if "
-     "another pool lists one of them."},
+     "The servers hold only this pool's keys, so sweeps may delete hidden items and keys that now live "
+     "elsewhere. That ends marks sooner; stale protection does not need it. Refused if another pool lists "
+     "one of the servers."},
     {NAMED(trust_table_size), AS_COUNT(1, 1000000000), "1000000",
-     "The most keys that stale protection tracks."},
+     "The most debts (keys whose last write a server has missed) that the pool keeps. Past it, a server that "
+     "is out returns cold, and a warm-up ends early."},
     {NAMED(clean_rate), AS_COUNT(1, 1000000000), "20000",
-     "The most stale keys deleted per second in the background."},
+     "The most items that a sweep deletes per second, with `exclusive_servers`."},
     {NAMED(max_ttl), AS_SECONDS(0, UINT64_C(30) * 86400), "0",
      "Caps the expiry of every write. A bare number is seconds, and 0 sets no cap."},
 

@@ -10,17 +10,11 @@
 
 #include <stdlib.h>
 
-/* Passes on the errors and warnings. The notice about ejection is about running the proxy, and left to it. */
+/* Passes on the errors and warnings. */
 static struct config *accept_config(struct config *config, struct buffer *messages)
 {
-    const struct slice notice = SLICE("auto_eject_hosts is not set");
-    for (struct slice rest = buffer_bytes(messages); rest.length > 0;) {
-        const char *newline = memchr(rest.data, '\n', rest.length);
-        struct slice line = slice_between(rest.data, newline ? newline + 1 : slice_end(rest));
-        if (!config || !memmem(line.data, line.length, notice.data, notice.length))
-            fwrite(line.data, 1, line.length, stderr);
-        rest = slice_skip(rest, line.length);
-    }
+    if (buffer_length(messages) > 0)
+        fwrite(buffer_bytes(messages).data, 1, buffer_length(messages), stderr);
     buffer_free(messages);
     if (!config)
         console_exit(EXIT_FAILURE);
@@ -72,11 +66,11 @@ struct blueprint blueprint_from_file(const char *path, const char *pool)
     return blueprint_of(accept_config(config_load(path, &messages), &messages), pool);
 }
 
-struct config *blueprint_load_pass(const char *path, const char *pool, const struct server_login **pass)
+struct config *blueprint_load_login(const char *path, const char *pool, const struct server_login **login)
 {
     struct buffer messages = {0};
     struct config *config = accept_config(config_load(path, &messages), &messages);
-    *pass = access_read_pass(choose_pool(config, pool));
+    *login = access_read_login(choose_pool(config, pool));
     return config;
 }
 

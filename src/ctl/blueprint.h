@@ -36,8 +36,8 @@ struct blueprint blueprint_from_arguments(const struct arguments *arguments);
 struct blueprint blueprint_from_file(const char *path, const char *pool);
 struct blueprint blueprint_from_servers(const char *servers);
 void blueprint_free(struct blueprint *blueprint);
-/* Reads only how a file's pool reaches its servers. The config that it returns owns the pass. */
-struct config *blueprint_load_pass(const char *path, const char *pool, const struct server_login **pass);
+/* Reads only how a file's pool reaches its servers. The config that it returns owns the login. */
+struct config *blueprint_load_login(const char *path, const char *pool, const struct server_login **login);
 
 /* The first server with this address or name. */
 uint32_t blueprint_find(const struct blueprint *blueprint, const char *server);

@@ -13,16 +13,16 @@
 /* Memory for each unit of weight may differ by this much before it is a mismatch. */
 #define MEMORY_TOLERANCE 0.1
 
-struct patient {
+struct checked_server {
     const char *name, *address;
     double weight;
     struct checkup checkup;
 };
 
-struct ward {
+struct checked_pool {
     const char *name;
     double max_value_size;
-    struct patient *patients;
+    struct checked_server *servers;
     size_t count;
     json_t *findings;
 };
@@ -74,7 +74,7 @@ static json_t *list_pools(const struct arguments *arguments, struct config **loa
     return document;
 }
 
-static const struct server_login *find_pass(struct config *config, const json_t *pool)
+static const struct server_login *find_login(struct config *config, const json_t *pool)
 {
     const char *name = remote_text(pool, "name");
     if (json_is_true(json_object_get(pool, "server_tls")) ||
@@ -88,43 +88,43 @@ static const struct server_login *find_pass(struct config *config, const json_t 
         bool same = strcmp(shown, name) == 0;
         free(shown);
         if (same)
-            return access_read_pass(&config->pools[i]);
+            return access_read_login(&config->pools[i]);
     }
     return NULL;
 }
 
-static struct patient examine(const json_t *server, const struct server_login *pass, uint32_t timeout)
+static struct checked_server examine(const json_t *server, const struct server_login *login, uint32_t timeout)
 {
-    struct patient patient = {.name = remote_text(server, "name"),
-                              .address = remote_text(server, "address"),
-                              .weight = remote_metric(server, "weight")};
+    struct checked_server checked = {.name = remote_text(server, "name"),
+                                     .address = remote_text(server, "address"),
+                                     .weight = remote_metric(server, "weight")};
     /* The daemon may use a name server that this program does not. */
     const json_t *endpoint = json_object_get(server, "endpoint");
     struct address address;
     const char *wrong =
         json_is_null(endpoint)
             ? "its name does not resolve"
-            : address_parse(endpoint ? json_string_value(endpoint) : patient.address, &address);
+            : address_parse(endpoint ? json_string_value(endpoint) : checked.address, &address);
     if (wrong)
-        snprintf(patient.checkup.error, sizeof patient.checkup.error, "%s", wrong);
+        snprintf(checked.checkup.error, sizeof checked.checkup.error, "%s", wrong);
     else
-        patient.checkup = checkup_take(&address, pass, timeout);
-    return patient;
+        checked.checkup = checkup_take(&address, login, timeout);
+    return checked;
 }
 
-typedef bool likeness(const struct patient *a, const struct patient *b);
+typedef bool likeness(const struct checked_server *a, const struct checked_server *b);
 
-static bool same_version(const struct patient *a, const struct patient *b)
+static bool same_version(const struct checked_server *a, const struct checked_server *b)
 {
     return strcmp(a->checkup.version, b->checkup.version) == 0;
 }
 
-static bool same_item_size(const struct patient *a, const struct patient *b)
+static bool same_item_size(const struct checked_server *a, const struct checked_server *b)
 {
     return a->checkup.item_size_limit == b->checkup.item_size_limit;
 }
 
-static bool same_memory_for_weight(const struct patient *a, const struct patient *b)
+static bool same_memory_for_weight(const struct checked_server *a, const struct checked_server *b)
 {
     double first = (double)a->checkup.memory_limit * b->weight;
     double second = (double)b->checkup.memory_limit * a->weight;
@@ -132,13 +132,13 @@ static bool same_memory_for_weight(const struct patient *a, const struct patient
 }
 
 /* Of those that answered, the one that the most others are like. */
-static const struct patient *most_usual(const struct ward *ward, likeness *alike)
+static const struct checked_server *most_usual(const struct checked_pool *fleet, likeness *alike)
 {
-    const struct patient *best = ward->patients, *end = ward->patients + ward->count;
+    const struct checked_server *best = fleet->servers, *end = fleet->servers + fleet->count;
     size_t most = 0;
-    for (const struct patient *a = ward->patients; a < end && 2 * most <= ward->count; a++) {
+    for (const struct checked_server *a = fleet->servers; a < end && 2 * most <= fleet->count; a++) {
         size_t peers = 0;
-        for (const struct patient *b = ward->patients; b < end; b++)
+        for (const struct checked_server *b = fleet->servers; b < end; b++)
             peers += !a->checkup.error[0] && !b->checkup.error[0] && alike(a, b);
         best = peers > most ? a : best;
         most = MAX(most, peers);
@@ -146,39 +146,41 @@ static const struct patient *most_usual(const struct ward *ward, likeness *alike
     return best;
 }
 
-static void find(struct ward *ward, const struct patient *patient, const char *kind, char *words)
+static void find(struct checked_pool *fleet, const struct checked_server *checked, const char *kind,
+                 char *words)
 {
-    json_array_append_new(ward->findings, json_pack("{ss ss so}", "server", patient->name, "kind", kind,
-                                                    "message", console_string(slice_of(words))));
+    json_array_append_new(fleet->findings, json_pack("{ss ss so}", "server", checked->name, "kind", kind,
+                                                     "message", console_string(slice_of(words))));
     free(words);
 }
 
 #define BYTES(figure) amount_bytes((double)(figure)).text
 
-static void diagnose(struct ward *ward)
+static void diagnose(struct checked_pool *fleet)
 {
-    const struct patient *version = most_usual(ward, same_version), *size = most_usual(ward, same_item_size),
-                         *memory = most_usual(ward, same_memory_for_weight);
-    for (const struct patient *each = ward->patients; each < ward->patients + ward->count; each++) {
+    const struct checked_server *version = most_usual(fleet, same_version),
+                                *size = most_usual(fleet, same_item_size),
+                                *memory = most_usual(fleet, same_memory_for_weight);
+    for (const struct checked_server *each = fleet->servers; each < fleet->servers + fleet->count; each++) {
         const struct checkup *checkup = &each->checkup;
         if (checkup->error[0]) {
-            find(ward, each, "no_answer", memory_format("does not answer: %s", checkup->error));
+            find(fleet, each, "no_answer", memory_format("does not answer: %s", checkup->error));
             continue;
         }
         if (!same_version(each, version))
-            find(ward, each, "version",
+            find(fleet, each, "version",
                  memory_format("runs %s, while %s runs %s", checkup->version, version->name,
                                version->checkup.version));
         if (!same_item_size(each, size))
-            find(ward, each, "item_size",
+            find(fleet, each, "item_size",
                  memory_format("takes items of up to %s, while %s takes %s", BYTES(checkup->item_size_limit),
                                size->name, BYTES(size->checkup.item_size_limit)));
-        if ((double)checkup->item_size_limit > ward->max_value_size)
-            find(ward, each, "max_value_size",
+        if ((double)checkup->item_size_limit > fleet->max_value_size)
+            find(fleet, each, "max_value_size",
                  memory_format("takes items of up to %s, but the pool's max_value_size is %s",
-                               BYTES(checkup->item_size_limit), BYTES(ward->max_value_size)));
+                               BYTES(checkup->item_size_limit), BYTES(fleet->max_value_size)));
         if (!same_memory_for_weight(each, memory))
-            find(ward, each, "memory",
+            find(fleet, each, "memory",
                  memory_format("has %s for a weight of %.0f, while %s has %s for %.0f",
                                BYTES(checkup->memory_limit), each->weight, memory->name,
                                BYTES(memory->checkup.memory_limit), memory->weight));
@@ -190,12 +192,12 @@ static double known(const struct checkup *checkup, uint64_t figure)
     return checkup->error[0] ? NAN : (double)figure;
 }
 
-static void print_ward(const struct ward *ward)
+static void print_ward(const struct checked_pool *fleet)
 {
-    console_line("pool %s", ward->name);
+    console_line("pool %s", fleet->name);
     struct grid grid =
         GRID("SERVER", "ADDRESS", "VERSION", ">MEMORY", ">USED", ">ITEMS", ">EVICTIONS", ">ITEM LIMIT");
-    for (const struct patient *each = ward->patients; each < ward->patients + ward->count; each++) {
+    for (const struct checked_server *each = fleet->servers; each < fleet->servers + fleet->count; each++) {
         const struct checkup *checkup = &each->checkup;
         grid_add(&grid, "%s", each->name);
         grid_add(&grid, "%s", each->address);
@@ -209,16 +211,16 @@ static void print_ward(const struct ward *ward)
     grid_print(&grid);
     const json_t *finding;
     size_t i;
-    json_array_foreach (ward->findings, i, finding)
+    json_array_foreach (fleet->findings, i, finding)
         console_line("server %s %s", remote_text(finding, "server"), remote_text(finding, "message"));
-    if (json_array_size(ward->findings) == 0)
+    if (json_array_size(fleet->findings) == 0)
         puts("every server answers, and they match");
 }
 
-static json_t *ward_json(const struct ward *ward)
+static json_t *pool_json(const struct checked_pool *fleet)
 {
     json_t *servers = json_array();
-    for (const struct patient *each = ward->patients; each < ward->patients + ward->count; each++) {
+    for (const struct checked_server *each = fleet->servers; each < fleet->servers + fleet->count; each++) {
         const struct checkup *checkup = &each->checkup;
         json_t *server = json_pack("{ss ss}", "name", each->name, "address", each->address);
         if (!checkup->error[0])
@@ -231,7 +233,7 @@ static json_t *ward_json(const struct ward *ward)
                                                      (json_int_t)checkup->item_size_limit));
         json_array_append_new(servers, server);
     }
-    return json_pack("{ss so sO}", "name", ward->name, "servers", servers, "findings", ward->findings);
+    return json_pack("{ss so sO}", "name", fleet->name, "servers", servers, "findings", fleet->findings);
 }
 
 static int run(const struct arguments *arguments)
@@ -243,24 +245,25 @@ static int run(const struct arguments *arguments)
     size_t findings = 0, index;
     json_array_foreach (json_object_get(document, "pools"), index, pool) {
         const json_t *servers = json_object_get(pool, "servers");
-        const struct server_login *pass = find_pass(config, pool);
-        struct ward ward = {.name = remote_text(pool, "name"),
-                            .max_value_size = json_number_value(json_object_get(pool, "max_value_size")),
-                            .patients = memory_zeroed(json_array_size(servers), sizeof(struct patient)),
-                            .count = json_array_size(servers),
-                            .findings = json_array()};
-        for (size_t i = 0; i < ward.count; i++)
-            ward.patients[i] = examine(json_array_get(servers, i), pass, timeout);
-        diagnose(&ward);
+        const struct server_login *login = find_login(config, pool);
+        struct checked_pool fleet = {
+            .name = remote_text(pool, "name"),
+            .max_value_size = json_number_value(json_object_get(pool, "max_value_size")),
+            .servers = memory_zeroed(json_array_size(servers), sizeof(struct checked_server)),
+            .count = json_array_size(servers),
+            .findings = json_array()};
+        for (size_t i = 0; i < fleet.count; i++)
+            fleet.servers[i] = examine(json_array_get(servers, i), login, timeout);
+        diagnose(&fleet);
         if (!report && index > 0)
             putchar('\n');
         if (report)
-            json_array_append_new(report, ward_json(&ward));
+            json_array_append_new(report, pool_json(&fleet));
         else
-            print_ward(&ward);
-        findings += json_array_size(ward.findings);
-        json_decref(ward.findings);
-        free(ward.patients);
+            print_ward(&fleet);
+        findings += json_array_size(fleet.findings);
+        json_decref(fleet.findings);
+        free(fleet.servers);
     }
     if (report)
         console_json(json_pack("{so}", "pools", report));

@@ -38,13 +38,13 @@ static memcached_return_t on_stat(const memcached_instance_st *server, const cha
     return MEMCACHED_SUCCESS;
 }
 
-static struct checkup take_with_pass(const struct address *address, const struct server_login *pass,
-                                     uint32_t timeout)
+static struct checkup take_with_login(const struct address *address, const struct server_login *login,
+                                      uint32_t timeout)
 {
     struct checkup checkup = {0};
     struct blocking connection;
     struct reply reply;
-    if (access_open(&connection, address, pass, (int)timeout))
+    if (access_open(&connection, address, login, (int)timeout))
         buffer_append(&connection.output, SLICE("stats\r\nstats settings\r\n"));
     for (int i = 0; i < 2 && blocking_reply(&connection, &reply); i++)
         for (struct slice name, value; reply_take_stat(&reply.bytes, &name, &value);)
@@ -56,10 +56,10 @@ static struct checkup take_with_pass(const struct address *address, const struct
     return checkup;
 }
 
-struct checkup checkup_take(const struct address *address, const struct server_login *pass, uint32_t timeout)
+struct checkup checkup_take(const struct address *address, const struct server_login *login, uint32_t timeout)
 {
-    if (pass && pass->edition != 0)
-        return take_with_pass(address, pass, timeout);
+    if (login && login->edition != 0)
+        return take_with_login(address, login, timeout);
     struct checkup checkup = {0};
     memcached_st *client = memcached_create(NULL);
     INVARIANT(client);

@@ -11,5 +11,6 @@ struct checkup {
     uint64_t memory_limit, memory_used, items, evictions, item_size_limit;
 };
 
-/* Blocks for up to `timeout` milliseconds at each step. `pass` may be NULL. */
-struct checkup checkup_take(const struct address *address, const struct server_login *pass, uint32_t timeout);
+/* Blocks for up to `timeout` milliseconds at each step. `login` may be NULL. */
+struct checkup checkup_take(const struct address *address, const struct server_login *login,
+                            uint32_t timeout);

@@ -288,10 +288,10 @@ static int run(const struct arguments *arguments)
     struct hints hints = read_hints(arguments, &given, &arena);
 
     uint32_t least = MAX(LEAST_KEYS, LEAST_KEYS_PER_SERVER * given.count);
-    const struct server_login *pass = servers ? NULL : access_read_pass(given.pool);
-    struct config *config = servers && path ? blueprint_load_pass(path, pool, &pass) : NULL;
+    const struct server_login *login = servers ? NULL : access_read_login(given.pool);
+    struct config *config = servers && path ? blueprint_load_login(path, pool, &login) : NULL;
     struct sample sample =
-        sample_take(given.members, given.count, pass, howmany(MAX(size, least), given.count));
+        sample_take(given.members, given.count, login, howmany(MAX(size, least), given.count));
     config_release(config);
     if (sample.count < least)
         console_fail("the servers hold only %u keys, and it takes %u to tell placements apart", sample.count,

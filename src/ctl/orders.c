@@ -1,4 +1,4 @@
-/* mcringctl reload, drain and restore: the commands that change the running daemon. */
+/* mcringctl reload, drain, restore and trust: the commands that change the running daemon. */
 #include "ctl/amount.h"
 #include "ctl/console.h"
 #include "ctl/remote.h"
@@ -84,6 +84,23 @@ static int restore(const struct arguments *arguments)
     return order(arguments, "is restored, and will return after good probes", "was not drained");
 }
 
+static int trust(const struct arguments *arguments)
+{
+    bool as_json = arguments_text(arguments, "json");
+    json_t *outcome =
+        remote_ask(arguments, "POST", "trust", PARAMETERS("pool", arguments_text(arguments, "pool")));
+    const json_t *pool;
+    size_t i;
+    if (as_json)
+        console_json(json_incref(outcome));
+    else
+        json_array_foreach (json_object_get(outcome, "pools"), i, pool)
+            console_line("pool %s: its marks are dropped", json_string_value(pool));
+    console_warn("items that were hidden can be read again, even if they are older than a write or a delete");
+    json_decref(outcome);
+    return EXIT_SUCCESS;
+}
+
 const struct subcommand reload_command = {
     .name = "reload",
     .summary = "Have the daemon read its config again, and wait for the outcome.",
@@ -122,4 +139,17 @@ const struct subcommand restore_command = {
     .least_operands = 1,
     .most_operands = 1,
     .run = restore,
+};
+
+const struct subcommand trust_command = {
+    .name = "trust",
+    .summary = "Drop the marks that hide items on the servers. This can expose old values.",
+    .usage = "[FLAG...]",
+    .flags =
+        (const struct subcommand_flag[]){
+            REMOTE_FLAG,
+            {"pool", "NAME", "Only in this pool, rather than in all.", 0},
+            {0},
+        },
+    .run = trust,
 };

@@ -3,14 +3,12 @@
 #include "base/buffer.h"
 #include "ctl/console.h"
 
+#include <curl/curl.h>
 #include <errno.h>
-#include <event2/http.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
-enum { PATIENCE_SECONDS = 15, READ_SIZE = 64 << 10 };
+enum { PATIENCE_SECONDS = 15 };
 
 static const char *socket_path(const struct arguments *arguments)
 {
@@ -19,64 +17,77 @@ static const char *socket_path(const struct arguments *arguments)
     return flag ? flag : variable && variable[0] ? variable : REMOTE_DEFAULT_SOCKET;
 }
 
-static int connect_to(const char *path)
+static struct buffer make_url(CURL *curl, const char *route, const char *const *parameters)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (strlen(path) >= sizeof address.sun_path)
-        console_fail("cannot reach mcring at %s: the path is too long for a socket", path);
-    slice_write(address.sun_path, slice_of(path));
-    struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    int stream = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (stream >= 0 && setsockopt(stream, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
-        setsockopt(stream, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
-        connect(stream, (struct sockaddr *)&address, sizeof address) == 0)
-        return stream;
-    console_fail("cannot reach mcring at %s: %s (%s)", path, strerror(errno),
-                 errno == EACCES ? "the socket is for the daemon's user and group"
-                                 : "is it running, with this --control-socket?");
-}
-
-static void write_request(struct buffer *request, const char *method, const char *route,
-                          const char *const *parameters)
-{
-    buffer_format(request, "%s /api/v1/%s?", method, route);
+    struct buffer url = {0};
+    buffer_format(&url, "http://localhost/api/v1/%s?", route);
     for (; parameters && parameters[0]; parameters += 2) {
-        char *value = parameters[1] ? evhttp_encode_uri(parameters[1]) : NULL;
-        if (value)
-            buffer_format(request, "%s=%s&", parameters[0], value);
-        free(value);
+        if (!parameters[1])
+            continue;
+        char *value = curl_easy_escape(curl, parameters[1], 0);
+        INVARIANT(value);
+        buffer_format(&url, "%s=%s&", parameters[0], value);
+        curl_free(value);
     }
-    buffer_append(request, SLICE(" HTTP/1.0\r\nContent-Length: 0\r\n\r\n"));
+    buffer_append(&url, (struct slice){"", 1});
+    return url;
 }
 
-static struct buffer exchange(const char *path, struct slice request)
+static size_t on_body(char *data, size_t size, size_t count, void *body)
 {
-    int stream = connect_to(path);
-    struct buffer reply = {0};
-    ssize_t count = send(stream, request.data, request.length, MSG_NOSIGNAL);
-    while (count > 0) {
-        char *room = buffer_reserve(&reply, READ_SIZE);
-        count = read(stream, room, READ_SIZE);
-        buffer_commit(&reply, room + MAX(count, 0));
-    }
-    if (count < 0)
-        console_fail("no answer from mcring at %s: %s", path, strerror(errno == EAGAIN ? ETIMEDOUT : errno));
-    close(stream);
-    return reply;
+    buffer_append(body, (struct slice){data, size * count});
+    return size * count;
+}
+
+static _Noreturn void fail(CURL *curl, CURLcode code, const char *path)
+{
+    long error = 0;
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &error);
+    if (code == CURLE_COULDNT_CONNECT)
+        console_fail("cannot reach mcring at %s: %s (%s)", path,
+                     error ? strerror((int)error) : curl_easy_strerror(code),
+                     error == EACCES ? "the socket is for the daemon's user and group"
+                                     : "is it running, with this --control-socket?");
+    console_fail("no usable answer from %s: %s (is it mcring's control socket?)", path,
+                 curl_easy_strerror(code));
+}
+
+/* A request goes to this socket or nowhere: no proxy from the environment is used, and no redirect followed.
+ */
+static struct buffer exchange(const char *path, const char *method, const char *route,
+                              const char *const *parameters)
+{
+    if (!path[0] || strlen(path) >= sizeof((struct sockaddr_un){0}).sun_path)
+        console_fail("cannot reach mcring at \"%s\": the path is %s", path,
+                     path[0] ? "too long for a socket" : "empty");
+    CURL *curl = curl_easy_init();
+    INVARIANT(curl);
+    struct buffer url = make_url(curl, route, parameters), body = {0};
+    if (curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, path) != CURLE_OK ||
+        curl_easy_setopt(curl, CURLOPT_PROXY, "") != CURLE_OK)
+        console_fail("cannot reach mcring at %s: libcurl cannot use a Unix socket", path);
+    curl_easy_setopt(curl, CURLOPT_URL, buffer_bytes(&url).data);
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)PATIENCE_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+    if (strcmp(method, "POST") == 0)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, "");
+    CURLcode code = curl_easy_perform(curl);
+    if (code != CURLE_OK)
+        fail(curl, code, path);
+    curl_easy_cleanup(curl);
+    buffer_free(&url);
+    return body;
 }
 
 json_t *remote_ask(const struct arguments *arguments, const char *method, const char *route,
                    const char *const *parameters)
 {
     const char *path = socket_path(arguments);
-    struct buffer request = {0};
-    write_request(&request, method, route, parameters);
-    struct buffer reply = exchange(path, buffer_bytes(&request));
-    struct slice bytes = buffer_bytes(&reply);
-    const char *body = memmem(bytes.data, bytes.length, "\r\n\r\n", 4);
-    json_t *document = body ? json_loadb(body, (size_t)(slice_end(bytes) - body), 0, NULL) : NULL;
-    buffer_free(&request);
-    buffer_free(&reply);
+    struct buffer body = exchange(path, method, route, parameters);
+    json_t *document = json_loadb(buffer_bytes(&body).data, buffer_length(&body), 0, NULL);
+    buffer_free(&body);
     if (!document)
         console_fail("no usable answer from %s: is it mcring's control socket?", path);
     if (json_object_get(document, "error"))

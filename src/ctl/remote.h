@@ -11,7 +11,8 @@
         "control-socket", "PATH", "The daemon's. [$MCRING_CONTROL_SOCKET, or " REMOTE_DEFAULT_SOCKET "]", 0 \
     }
 
-/* `parameters` is NULL, or names and values in turn and then NULL; one whose value is NULL is left out.
+/* `method` is "GET" or "POST".
+ * `parameters` is NULL, or names and values in turn and then NULL; one whose value is NULL is left out.
  * Returns the daemon's document. If there is none, or it is an error, says why and ends the program. */
 json_t *remote_ask(const struct arguments *arguments, const char *method, const char *route,
                    const char *const *parameters);

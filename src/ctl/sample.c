@@ -25,22 +25,22 @@ static bool collect(void *context, struct slice key, uint64_t cas)
     return --collector->wanted > 0;
 }
 
-static void list_server(const struct address *address, const struct server_login *pass,
+static void list_server(const struct address *address, const struct server_login *login,
                         struct collector *collector)
 {
     struct blocking connection;
-    if (!access_open(&connection, address, pass, TIMEOUT_MS) ||
+    if (!access_open(&connection, address, login, TIMEOUT_MS) ||
         !listing_sample(&connection, LISTING_PATIENCE, collect, collector))
         console_fail("cannot list the keys of %s: %s", address_format(address).text, connection.error);
     blocking_close(&connection);
 }
 
 struct sample sample_take(const struct placement_member *servers, uint32_t count,
-                          const struct server_login *pass, uint32_t most)
+                          const struct server_login *login, uint32_t most)
 {
     struct sample sample = {.keys = memory_zeroed((size_t)count * most, sizeof *sample.keys)};
     for (uint32_t i = 0; i < count; i++)
-        list_server(&servers[i].address, pass, &(struct collector){&sample, i, most});
+        list_server(&servers[i].address, login, &(struct collector){&sample, i, most});
     return sample;
 }
 

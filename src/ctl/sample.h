@@ -17,7 +17,7 @@ struct sample {
 };
 
 /* Takes up to `most` keys from each server, and changes nothing there. Ends the program if a server
- * cannot be listed. `pass` may be NULL. */
+ * cannot be listed. `login` may be NULL. */
 struct sample sample_take(const struct placement_member *servers, uint32_t count,
-                          const struct server_login *pass, uint32_t most);
+                          const struct server_login *login, uint32_t most);
 void sample_free(struct sample *sample);

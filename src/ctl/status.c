@@ -1,4 +1,5 @@
 /* mcringctl status: the running daemon's pools and servers. The exit status says whether it is ready. */
+#include "base/buffer.h"
 #include "ctl/amount.h"
 #include "ctl/console.h"
 #include "ctl/grid.h"
@@ -7,37 +8,39 @@
 #include <float.h>
 #include <stdlib.h>
 
-static void add_note(struct grid *grid, const json_t *server)
+static void add_notes(struct grid *grid, const json_t *server)
 {
-    double suspect = remote_metric(server, "suspect_keys");
-    const char *flush = remote_text(server, "awaits_flush"), *sweep = remote_text(server, "awaits_sweep");
+    struct buffer notes = {0};
     if (remote_metric(server, "warming"))
-        grid_add(grid, "%s", "being filled");
+        buffer_append(&notes, SLICE("being filled"));
     else if (!remote_metric(server, "up"))
-        grid_add(grid, "for %s: %s%s%s",
-                 amount_time(json_number_value(json_object_get(server, "down_seconds"))).text,
-                 remote_text(server, "reason"), flush[0] ? "; awaits a flush, since " : "", flush);
-    else if (sweep[0])
-        grid_add(grid, "awaits a sweep, since %s", sweep);
-    else if (suspect > 0)
-        grid_add(grid, "%s keys to clean", amount_count(suspect).text);
-    else
-        grid_add(grid, "%s", "");
+        buffer_format(&notes, "for %s: %s",
+                      amount_time(json_number_value(json_object_get(server, "down_seconds"))).text,
+                      remote_text(server, "reason"));
+    const json_t *note;
+    size_t i;
+    json_array_foreach (json_object_get(server, "notes"), i, note)
+        buffer_format(&notes, "%s%s", buffer_length(&notes) > 0 ? "; " : "", json_string_value(note));
+    buffer_append(&notes, (struct slice){"", 1});
+    grid_add(grid, "%s", buffer_bytes(&notes).data);
+    buffer_free(&notes);
 }
 
 static void print_pool(const json_t *pool)
 {
     putchar('\n');
-    console_line("pool %s on %s: %.0f of %.0f servers up, %.0f clients, %.0f keys in the trust table",
+    console_line("pool %s on %s: %.0f of %.0f servers up, %.0f clients, %.0f debts",
                  remote_text(pool, "name"), remote_text(pool, "listen"), remote_metric(pool, "members_up"),
                  remote_metric(pool, "members"), remote_metric(pool, "clients"),
                  remote_metric(pool, "trust_table_keys"));
+    const json_t *note, *server;
+    size_t i;
+    json_array_foreach (json_object_get(pool, "notes"), i, note)
+        console_line("%s", json_string_value(note));
     if (remote_metric(pool, "warming"))
         console_line("warming up %s", amount_progress(remote_metric(pool, "warm_up_progress_ratio")).text);
     struct grid grid =
         GRID("SERVER", "ADDRESS", "STATE", ">SHARE", ">REQUESTS", ">HITS", ">FAILED", ">EJECTIONS", "");
-    const json_t *server;
-    size_t i;
     json_array_foreach (json_object_get(pool, "servers"), i, server) {
         double hits = remote_metric(server, "hits");
         grid_add(&grid, "%s", remote_text(server, "name"));
@@ -48,7 +51,7 @@ static void print_pool(const json_t *pool)
         grid_add_percent(&grid, hits / (hits + remote_metric(server, "misses")));
         grid_add(&grid, "%s", amount_count(remote_metric(server, "failed_requests")).text);
         grid_add(&grid, "%.0f", remote_metric(server, "ejections"));
-        add_note(&grid, server);
+        add_notes(&grid, server);
     }
     grid_print(&grid);
 }
@@ -62,6 +65,8 @@ static void print_status(const json_t *status)
         amount_time(now - remote_metric(status, "start_time_seconds")).text,
         amount_bytes(remote_metric(status, "resident_memory_bytes")).text,
         remote_metric(status, "ready") ? "ready" : "not ready: ", remote_text(status, "not_ready_because"));
+    if (remote_metric(status, "state_save_failures") > 0)
+        console_line("failed saves of the state file: %.0f", remote_metric(status, "state_save_failures"));
     const json_t *each;
     size_t i;
     json_array_foreach (json_object_get(status, "reload_errors"), i, each)

@@ -9,7 +9,8 @@
 
 #define SUBCOMMANDS(X) \
     X(locate)          \
-    X(plan) X(ring) X(compare) X(trace) X(detect) X(status) X(top) X(reload) X(drain) X(restore) X(check)
+    X(plan)            \
+    X(ring) X(compare) X(trace) X(detect) X(status) X(top) X(reload) X(drain) X(restore) X(trust) X(check)
 
 struct subcommand_flag {
     const char *name;

@@ -38,6 +38,6 @@ headless = objects["Service", "memcached"]["spec"]
 assert headless["clusterIP"] == "None"
 assert pool["servers"] == [f"dnssrv+_{headless['ports'][0]['name']}._tcp.memcached"]
 assert pool["listen"] == f"0.0.0.0:{ports['memcache']}"
-assert pool["max_ttl"] and not pool["exclusive_servers"]
+assert not pool.get("auto_eject_hosts"), "several proxies that move keys can serve old values"
 assert f"--admin=0.0.0.0:{ports['admin']}" in proxy["args"]
 print("\n".join(proxy["args"]))

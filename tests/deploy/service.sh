@@ -31,7 +31,7 @@ pid_of() {
 }
 
 write_config() {
-    printf 'cache: {listen: "%s", timeout: 60s, probe_timeout: 60s, auto_eject_hosts: true, %s}\n' \
+    printf 'cache: {listen: "%s", timeout: 60s, probe_timeout: 60s, %s}\n' \
         "$1" "${2:-servers: [\"127.0.0.1:11211\"]}" >"$tree/etc/mcring/mcring.yml"
 }
 

@@ -1,5 +1,5 @@
 /* The admin port and twemproxy's stats port tell the truth, change nothing, and get in nobody's way. */
-#include "admin/gate.h"
+#include "admin/listener.h"
 #include "support/harness.h"
 #include "support/watched.h"
 
@@ -101,19 +101,19 @@ END_TEST
 
 START_TEST(a_server_and_its_replacement_are_told_apart)
 {
-    const char *settings = "warm_up: true, warm_up_rate: 1, exclusive_servers: true";
+    const char *settings = "warm_up: true, warm_up_rate: 1";
     struct watched watched = watched_start(settings);
     for (int i = 0; i < 300; i++)
         wire_set(watched.cluster.client, text("key%d", i), "value");
     watched.cluster.caches[0] = cache_start("");
     watched_rename(&watched, "a", settings);
 
-    const char *heir = text("a (%s)", watched.cluster.caches[0]->address);
+    const char *successor = text("a (%s)", watched.cluster.caches[0]->address);
     const char *scrape = web_ask(watched.admin, "GET /metrics").body;
     ck_assert_uint_eq(text_count(scrape, "mcring_server_up{pool=\"a\",server=\"a\"}"), 1);
-    ck_assert_uint_eq(text_count(scrape, text("mcring_server_up{pool=\"a\",server=\"%s\"}", heir)), 1);
-    expect_text(web_json(watched.admin, "/api/v1/status"), "pools/0/servers/3/name", heir);
-    json_at(json_of(web_rest(wire_open(watched.stats))), text("a/%s", heir));
+    ck_assert_uint_eq(text_count(scrape, text("mcring_server_up{pool=\"a\",server=\"%s\"}", successor)), 1);
+    expect_text(web_json(watched.admin, "/api/v1/status"), "pools/0/servers/3/name", successor);
+    json_at(json_of(web_rest(wire_open(watched.stats))), text("a/%s", successor));
 }
 END_TEST
 
@@ -157,6 +157,7 @@ static const struct {
     {"GET /api/v1/drain?server=a", 403},
     {"POST /api/v1/restore?server=a", 403},
     {"POST /api/v1/reload", 403},
+    {"POST /api/v1/trust", 403},
     {"POST /metrics", 405},
     {"GET /../etc/passwd", 404},
     {"GET /api/v1/locate", 400},
@@ -250,7 +251,7 @@ static void add_large_pool(struct watched *watched)
     ck_assert_int_eq(run(MCRINGCTL " reload").status, 0);
 }
 
-START_TEST(stuck_scrapers_delay_nothing_and_are_sent_away)
+START_TEST(stuck_scrapers_delay_nothing_and_are_disconnected)
 {
     struct watched watched = watched_start("");
     struct cluster *cluster = &watched.cluster;
@@ -277,24 +278,24 @@ START_TEST(idle_connections_keep_nobody_out)
 {
     struct watched watched = watched_start("");
     unsigned descriptors = process_descriptors(watched.cluster.mcring->process);
-    for (int i = 0; i < 3 * GUESTS_MAX; i++) {
+    for (int i = 0; i < 3 * ADMIN_CLIENTS_MAX; i++) {
         wire_open(watched.admin);
         wire_open(watched.stats);
     }
     ck_assert_int_eq(web_ask(watched.admin, "GET /readyz").status, 200);
     expect_text(json_of(web_rest(wire_open(watched.stats))), "service", "nutcracker");
     ck_assert_uint_le(process_descriptors(watched.cluster.mcring->process),
-                      descriptors + 2 * GUESTS_MAX + 16);
+                      descriptors + 2 * ADMIN_CLIENTS_MAX + 16);
 }
 END_TEST
 
-/* The earlier guest shows that it was not the time limit. */
+/* The earlier client shows that it was not the time limit. */
 START_TEST(a_chunk_size_that_never_ends_is_cut_off)
 {
     struct watched watched = watched_start("");
     struct wire *earlier = wire_open(watched.admin), *flooding = wire_open(watched.admin);
     wire_send(flooding, "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n%s",
-              text_repeat("1", GUEST_UNREAD_MAX + 1));
+              text_repeat("1", ADMIN_CLIENT_UNREAD_MAX + 1));
     wire_expect_end(flooding);
     wire_send(earlier, "GET /healthz HTTP/1.1\r\n\r\n");
     wire_expect_prefix(earlier, "HTTP/1.1 200");
@@ -370,7 +371,7 @@ Suite *test_suite(void)
     tcase_add_test(safety, the_port_only_reads_and_refuses_the_rest);
     tcase_add_test(safety, hot_keys_are_secret_unless_asked_for_and_stay_text);
     tcase_add_test(safety, names_stay_text);
-    tcase_add_test(safety, stuck_scrapers_delay_nothing_and_are_sent_away);
+    tcase_add_test(safety, stuck_scrapers_delay_nothing_and_are_disconnected);
     tcase_add_test(safety, idle_connections_keep_nobody_out);
     tcase_add_test(safety, a_chunk_size_that_never_ends_is_cut_off);
     tcase_add_test(safety, a_port_in_use_stops_the_start);

@@ -39,7 +39,34 @@ tests:
       - {series: 'mcring_clients{instance="well"}', values: 10x20}
       - {series: 'mcring_clients_limit{instance="sick"}', values: 100x20}
       - {series: 'mcring_clients_limit{instance="well"}', values: 100x20}
+      - {series: 'mcring_pool_held_still{instance="sick"}', values: 1x20}
+      - {series: 'mcring_pool_held_still{instance="well"}', values: 0x20}
+      - {series: 'mcring_server_lacks_tokens{instance="sick"}', values: 1x20}
+      - {series: 'mcring_server_lacks_tokens{instance="well"}', values: 0x20}
+      - {series: 'mcring_state_save_failures_total{instance="sick"}', values: 0+1x20}
+      - {series: 'mcring_state_save_failures_total{instance="well"}', values: 3x20}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 19m
-        exp_samples: [{labels: '{instance="sick"}', value: 11}]
+        exp_samples: [{labels: '{instance="sick"}', value: 15}]
+
+  - name: only a failed server of a pool that is held still lacks failover
+    interval: 1m
+    input_series:
+      - {series: 'mcring_pool_held_still{pool="shared"}', values: 1x20}
+      - {series: 'mcring_pool_held_still{pool="alone"}', values: 0x20}
+      - {series: 'mcring_server_up{pool="shared", server="failed"}', values: 0x20}
+      - {series: 'mcring_server_up{pool="shared", server="drained"}', values: 0x20}
+      - {series: 'mcring_server_drained{pool="shared", server="drained"}', values: 1x20}
+      - {series: 'mcring_server_up{pool="shared", server="well"}', values: 1x20}
+      - {series: 'mcring_server_up{pool="alone", server="failed"}', values: 0x20}
+      - {series: 'mcring_server_up{pool="alone", server="new"}', values: 0x20}
+      - {series: 'mcring_server_warming{pool="alone", server="new"}', values: 1x20}
+    promql_expr_test:
+      - expr: count by (alertname, pool, server) (ALERTS{alertstate="firing"})
+        eval_time: 19m
+        exp_samples:
+          - {labels: '{alertname="McringRingHeldStill", pool="shared"}', value: 1}
+          - {labels: '{alertname="McringServerDownWithoutFailover", pool="shared", server="failed"}', value: 1}
+          - {labels: '{alertname="McringServerDown", pool="shared", server="failed"}', value: 1}
+          - {labels: '{alertname="McringServerDown", pool="alone", server="failed"}', value: 1}

@@ -55,7 +55,7 @@ END_TEST
 
 START_TEST(the_open_page_shows_a_warm_up)
 {
-    const char *settings = "warm_up: true, warm_up_rate: 2, exclusive_servers: true";
+    const char *settings = "warm_up: true, warm_up_rate: 2";
     struct watched watched = watched_start(settings);
     struct mcring *mcring = watched.cluster.mcring;
     for (int i = 0; i < 1000; i++)
@@ -69,6 +69,19 @@ START_TEST(the_open_page_shows_a_warm_up)
 }
 END_TEST
 
+START_TEST(the_open_page_shows_that_the_ring_is_held_still)
+{
+    struct watched watched = watched_start("");
+    struct cache **caches = watched.cluster.caches;
+    const char *servers = text("\"%s:1 a\", \"%s:1 b\", \"%s:1 c\"", caches[0]->address, caches[1]->address,
+                               caches[2]->address);
+    struct mcring *other = mcring_start(pool_yaml("main", scratch_address(), LONG_TIMEOUTS, servers),
+                                        text("--control-socket %s", scratch_path("other")));
+    expect_success(run(WATCH_PAGE " held-still %s %d", watched.admin, other->process->pid));
+    mcring_expect_exit(other);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("monitoring");
@@ -78,5 +91,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_dashboard_has_only_valid_queries);
     tcase_add_test(tcase, the_open_page_shows_an_ejection_by_itself);
     tcase_add_test(tcase, the_open_page_shows_a_warm_up);
+    tcase_add_test(tcase, the_open_page_shows_that_the_ring_is_held_still);
     return suite;
 }

@@ -2,6 +2,7 @@
 
 Usage: watch_page.py outage ADMIN POOL_ADDRESS SERVER_NAME SERVER_PID KEY_ON_THAT_SERVER PROXY_PID
        watch_page.py warm-up ADMIN PROXY_PID
+       watch_page.py held-still ADMIN OTHER_PROXY_PID
 """
 import os
 import re
@@ -64,6 +65,9 @@ def outage(browser: Any, admin: str, pool: str, name: str, server_pid: str, key:
     os.kill(int(server_pid), signal.SIGKILL)
     expect(browser, "#events", rf"{server}\s+down\s*it (refused|closed) the connection")
     expect(browser, "#servers", rf"{server}.*\sdown")
+    client.write(f"delete {key}\r\n")
+    client.flush()
+    expect(browser, "#servers", r"; \d+ debts? \(missed")
     expect(browser, "#location", f"Its home, {server}, is out. For now it goes to [bc]")
     assert browser.find_element("id", "up").text == "2 of 3"
     assert browser.title == "mcring" and not browser.find_elements("tag name", "img")
@@ -85,9 +89,16 @@ def warm_up(browser: Any, admin: str, proxy_pid: str) -> None:
     assert browser.get_log("browser") == []
 
 
+def held_still(browser: Any, admin: str, other_proxy_pid: str) -> None:
+    browser.get(f"http://{admin}/")
+    expect(browser, "#notes:not([hidden])", "1 other proxy uses these servers, so the ring is held still")
+    os.kill(int(other_proxy_pid), signal.SIGTERM)
+    expect(browser, "main:has(#notes[hidden])", "Servers")
+    assert browser.get_log("browser") == []
+
+
+SCENES: dict[str, Callable[..., None]] = {"outage": outage, "warm-up": warm_up, "held-still": held_still}
+
 if __name__ == "__main__":
     with open_browser() as chromium:
-        if sys.argv[1] == "outage":
-            outage(chromium, *sys.argv[2:])
-        else:
-            warm_up(chromium, *sys.argv[2:])
+        SCENES[sys.argv[1]](chromium, *sys.argv[2:])

@@ -46,8 +46,6 @@ await_port() {
 cat >"$folder/mcring.yml" <<END
 demo:
   listen: $listen
-  auto_eject_hosts: true
-  exclusive_servers: true
   servers:
 END
 for i in 0 1 2; do

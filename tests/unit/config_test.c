@@ -11,7 +11,7 @@
 #define SERVERS "  servers: [a:1]\n"
 /* Three lines, so that what follows is on line 4. */
 #define POOL LISTEN SERVERS
-#define QUIET "  auto_eject_hosts: true\n"
+#define QUIET "  preconnect: true\n"
 
 static struct buffer input, messages;
 static struct config *config;
@@ -240,7 +240,6 @@ static const struct {
 START_TEST(mistakes_get_place_and_cause)
 {
     expect_refusal(slice_of(mistakes[_i].yaml), mistakes[_i].message);
-    ck_assert_ptr_null(strstr(said(), "auto_eject_hosts is not set"));
     ck_assert_ptr_null(strstr(said(), "secret"));
 }
 
@@ -254,9 +253,7 @@ START_TEST(pools_may_share_servers_and_anchors)
 {
     loaded(SLICE("a: &a {listen: 'h:1', timeout: 7ms, servers: [s:1]}\nb: {<<: *a, listen: 'h:2'}\n"));
     ck_assert(config->pool_count == 2 && config->pools[1].timeout == 7 && config->pools[1].listen.port == 2);
-    ck_assert_str_eq(said(),
-                     "f.yml:1: pool \"a\": auto_eject_hosts is not set here and in 1 more pool, and "
-                     "defaults to true (false in twemproxy): a down server's keys move to the others\n");
+    ck_assert_str_eq(said(), "");
 }
 
 START_TEST(warnings_do_not_refuse)
@@ -287,6 +284,9 @@ static const char *const doubts[][2] = {
     {CALM "  max_value_size: 2", WARNED("max_value_size: 2 means 2 bytes: write 2MiB, or 2B if")},
     {CALM "  max_value_size: 4096", ""},
     {CALM "  max_ttl: 5", ""},
+    {CALM "  clean_rate: 5", WARNED("clean_rate does nothing")},
+    {CALM "  clean_rate: 5\n  exclusive_servers: true", ""},
+    {CALM "  exclusive_servers: true\n  stale_protection: false", WARNED("exclusive_servers does nothing")},
     {CALM "  replicas: 2", WARNED("replicas is 2, but")},
     {LISTEN QUIET "  servers: [a:1, b:1]\n  replicas: 2", ""},
     {LISTEN QUIET "  servers: [dns+a:1]\n  replicas: 3", ""},
@@ -388,7 +388,7 @@ START_TEST(files_are_read)
     config = config_load("conf/mcring.yml", &messages);
     ck_assert_str_eq(said(), "");
     config_release(config_retain(config));
-    ck_assert(config->pools[0].exclusive_servers);
+    ck_assert(!config->pools[0].exclusive_servers && !config->pools[0].auto_eject_is_set);
 }
 
 START_TEST(flags_make_one_pool)
