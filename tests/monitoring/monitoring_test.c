@@ -10,8 +10,8 @@ static void expect_success(struct outcome outcome)
 START_TEST(promtool_finds_no_fault_in_the_metrics)
 {
     struct watched watched = watched_start("");
-    watched_rename(&watched, HOSTILE_YAML, "");
     wire_set(watched.cluster.client, "key", "value");
+    watched_rename(&watched, HOSTILE_YAML, "");
     const char *scrape = web_ask(watched.admin, "GET /metrics").body;
     ck_assert_double_eq(metric_in(scrape, "mcring_server_latency_seconds_count"), 1);
     expect_success(run("promtool check metrics <%s", scratch_write("metrics", scrape)));
