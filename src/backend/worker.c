@@ -78,7 +78,7 @@ static void on_tick(struct timer *tick)
  */
 void worker_wait(struct worker *worker)
 {
-    event_base_loop(worker->base, EVLOOP_ONCE);
+    event_base_loop(worker->base, worker_has_work(worker) ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
     if (!worker->alarm_rang)
         return;
     worker->alarm_rang = false;

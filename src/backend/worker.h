@@ -66,7 +66,8 @@ void worker_enter(struct worker *worker);
 /* Once it has taken its last turn, and no thread posts to it any more. Runs the tasks that are left. */
 void worker_free(struct worker *worker);
 
-/* A turn is worker_wait(), and then worker_flush() for as long as worker_has_work(). */
+/* A turn is worker_wait() and then worker_flush(). Flushing can make more work, and then the next wait only
+ * polls, so tasks that post one another cannot keep sockets, signals and timers waiting. */
 void worker_wait(struct worker *worker);
 void worker_flush(struct worker *worker);
 

@@ -128,8 +128,7 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
 static void run_until_stopped(struct daemon *daemon)
 {
     while (daemon->stop_step != STOP_DONE) {
-        while (worker_has_work(daemon->control))
-            worker_flush(daemon->control);
+        worker_flush(daemon->control);
         worker_wait(daemon->control);
     }
 }

@@ -244,10 +244,13 @@ START_TEST(stat_flush_and_quit_cover_the_pool)
 {
     struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
     struct wire *client = cluster.client;
-    for (unsigned i = 0; i < CLUSTER_SIZE; i++)
-        message_send(client,
-                     MESSAGE(OP_SETQ, .key = slice_of(cluster_key(&cluster, i, 0)), .extras = PLAIN_ITEM));
-    ck_assert_pstr_eq(stat_named(client, "", "curr_items"), "3");
+    for (unsigned i = 0; i < CLUSTER_SIZE; i++) {
+        struct slice key = slice_of(cluster_key(&cluster, i, 0));
+        message_send(client, MESSAGE(OP_SETQ, .key = key, .extras = PLAIN_ITEM));
+        message_send(client, MESSAGE(OP_DELETEQ, .key = key));
+        message_send(client, MESSAGE(OP_SETQ, .key = key, .extras = PLAIN_ITEM));
+    }
+    ck_assert_pstr_eq(stat_named(client, "", "delete_hits"), "3");
     ck_assert_pstr_eq(stat_named(client, "settings", "cas_enabled"), "yes");
     expect_status(client, 1, OP_STAT, .key = SLICE("bogus"));
     message_send(client, MESSAGE(OP_FLUSHQ));

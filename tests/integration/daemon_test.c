@@ -59,8 +59,8 @@ START_TEST(flags_alone_are_enough)
     struct wire *client = wire_open(address);
     for (int i = 0; i < 50; i++)
         wire_set(client, text("%d-key", i), "x");
-    ck_assert_uint_gt(cache_stat(a, "curr_items"), 0);
-    ck_assert_uint_gt(cache_stat(b, "curr_items"), 0);
+    ck_assert_uint_gt(cache_items(a), 0);
+    ck_assert_uint_gt(cache_items(b), 0);
 }
 END_TEST
 

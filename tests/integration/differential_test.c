@@ -346,7 +346,7 @@ START_TEST(replies_match_memcached)
     }
     ck_assert_uint_eq(mcring_log_count(cluster.mcring, "is down"), 0);
     for (int i = 0; i < CLUSTER_SIZE; i++)
-        ck_assert_uint_gt(cache_stat(cluster.caches[i], "cmd_set"), 0);
+        ck_assert_uint_gt(cache_stat(cluster.caches[i], "delete_hits"), 0);
 }
 END_TEST
 

@@ -32,7 +32,7 @@ START_TEST(keys_live_where_locate_says)
 {
     struct cluster cluster = cluster_start(text(QUICK_PROBES LONG_TIMEOUTS "%s", settings[_i]), "");
     expect_located(&cluster, "", "first");
-    ck_assert_uint_gt(cache_stat(cluster.caches[1], "curr_items"), 0);
+    ck_assert_uint_gt(cache_items(cluster.caches[1]), 0);
     cache_kill(cluster.caches[1]);
     mcring_await_down(cluster.mcring, "b", 1);
     expect_located(&cluster, "--down b", "second");

@@ -111,7 +111,8 @@ START_TEST(reads_version_and_stats)
     memcached_return_t result;
     memcached_stat_st *stats = memcached_stat(client, NULL, &result);
     expect_success(result);
-    ck_assert_uint_eq(stats->curr_items, CLUSTER_SIZE);
+    ck_assert_uint_ge(stats->curr_items, CLUSTER_SIZE); /* with the proxy's own */
+    ck_assert_uint_eq(stats->limit_maxbytes, CLUSTER_SIZE * cache_stat(cluster.caches[0], "limit_maxbytes"));
     memcached_stat_free(client, stats);
 }
 END_TEST

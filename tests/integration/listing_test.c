@@ -155,26 +155,34 @@ START_TEST(a_warm_up_sends_no_value_to_an_old_server)
     mcring_write_config(mcring,
                         pool_yaml("main", address, settings, text("%s, %s", cache->address, old->address)));
     mcring_signal(mcring, SIGHUP);
-    mcring_await(mcring, "could not be filled: it is too old for `ms`, which takes memcached 1.6.10", 1);
+    mcring_await(mcring, "could not be filled: copying needs memcached 1.6.10 or later", 1);
     ck_assert_uint_eq(old->unknown, 0);
 }
 END_TEST
 
-static const char *const before_hash[] = {"1.4.39", "1.5.22"};
+/* Before 1.6.9 a listing can miss items, so it could not show that none is left to hide. */
+static const struct {
+    const char *release;
+    bool is_swept;
+} sweeps[] = {{"1.4.39", false}, {"1.5.22", false}, {"1.6.9", true}};
 
-START_TEST(an_old_server_is_swept)
+START_TEST(an_old_server_is_swept_only_if_its_listing_is_whole)
 {
     const char **many = scratch_zeroed(101 * sizeof *many), *address = scratch_address();
     for (int i = 0; i < 100; i++)
         many[i] = text("%d-key", i);
-    struct mimic *old = mimic_start(&(struct mimic){.release = before_hash[_i], .keys = many});
+    struct mimic *old = mimic_start(&(struct mimic){.release = sweeps[_i].release, .keys = many});
+    struct cache *cache = cache_start("");
+    keys_store(wire_open(cache->address), "left over");
     struct mcring *mcring =
         mcring_start(pool_yaml("main", address, LONG_TIMEOUTS EXCLUSIVE, old->address), "");
     mcring_write_config(mcring, pool_yaml("main", address, LONG_TIMEOUTS EXCLUSIVE,
-                                          text("%s, %s", old->address, cache_start("")->address)));
+                                          text("%s, %s", old->address, cache->address)));
     mcring_signal(mcring, SIGHUP);
-    mcring_await(mcring, text("server %s was swept of", old->address), 1);
-    ck_assert_uint_gt(old->deletes, 0);
+    mcring_await(mcring, text("server %s was swept of", cache->address), 1);
+    if (sweeps[_i].is_swept)
+        mcring_await(mcring, text("server %s was swept of", old->address), 1);
+    ck_assert_uint_eq(old->deletes > 0, sweeps[_i].is_swept);
     ck_assert_uint_eq(old->unknown, 0);
 }
 END_TEST
@@ -190,6 +198,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_server_without_metadump_gives_only_a_sample);
     tcase_add_loop_test(tests, a_real_server_gives_keys_and_their_tokens, 0, 2);
     tcase_add_loop_test(tests, a_warm_up_sends_no_value_to_an_old_server, 0, COUNT_OF(before_meta));
-    tcase_add_loop_test(tests, an_old_server_is_swept, 0, COUNT_OF(before_hash));
+    tcase_add_loop_test(tests, an_old_server_is_swept_only_if_its_listing_is_whole, 0, COUNT_OF(sweeps));
     return suite;
 }

@@ -143,7 +143,7 @@ START_TEST(a_server_that_wants_no_login_does_not_give_the_password_away)
 {
     struct cluster cluster = cluster_start(LONG_TIMEOUTS "server_auth_file: users", "");
     wire_set(cluster.client, cluster_key(&cluster, 0, 0), "v");
-    ck_assert_uint_ge(cache_stat(cluster.caches[0], "cmd_set"), 2);
+    ck_assert_uint_eq(cache_items(cluster.caches[0]), 1);
     ck_assert_ptr_null(cache_get(cluster.caches[0], "mcring:login"));
 }
 END_TEST

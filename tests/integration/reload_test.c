@@ -150,11 +150,11 @@ START_TEST(scaling_out_and_in_reads_no_old_value_and_keeps_what_never_moved)
 
     farm_reload(&farm, "abcd", SETTINGS);
     ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
-    mcring_await_up(farm.mcring, "d", 1);
+    ck_assert_uint_eq(keys_holding(farm.client, "3"), stayed);
+    mcring_await(farm.mcring, _i ? "server d could not be swept" : "server d was swept of", 1);
+    ck_assert_uint_eq(farm_holding(&farm, 'd', "2"), _i ? FARM_KEYS - stayed : 0);
     ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
     ck_assert_uint_eq(keys_holding(farm.client, "3"), stayed);
-    mcring_await(farm.mcring, "was flushed", 1);
-    ck_assert_uint_eq(mcring_log_count(farm.mcring, "was flushed"), 1);
 }
 END_TEST
 

@@ -169,7 +169,7 @@ START_TEST(the_proxy_shows_servers_a_certificate)
 }
 END_TEST
 
-/* The frozen server runs the abandoned write when it wakes. Only the fence and the cleaner undo that. */
+/* The frozen server runs the abandoned write when it wakes. Only the fence and the debt undo that. */
 START_TEST(a_write_abandoned_on_a_secure_link_is_cleaned_up)
 {
     scratch_write("login", "proxy:secret\n");
@@ -182,12 +182,13 @@ START_TEST(a_write_abandoned_on_a_secure_link_is_cleaned_up)
     wire_set(home, "login", "proxy secret");
     wire_set(cluster.client, key, "first");
     cache_freeze(cluster.caches[0]);
-    wire_ask(cluster.client, set_command(key, "abandoned"), "SERVER_ERROR the server timed out\r\n");
+    wire_set(cluster.client, key, "abandoned"); /* which times out, and is sent again to a stand-in */
     wire_set(cluster.client, key, "latest");
     cache_resume(cluster.caches[0]);
     mcring_await_up(cluster.mcring, "a", 1);
-    WAIT_UNTIL(!wire_get(home, key));
-    const char *value = wire_get(cluster.client, key);
+    const char *value = wire_get(home, key);
+    ck_assert(!value || strcmp(value, "latest") == 0);
+    value = wire_get(cluster.client, key);
     ck_assert(!value || strcmp(value, "latest") == 0);
 }
 END_TEST
@@ -206,7 +207,7 @@ START_TEST(mcringctl_reaches_servers_as_the_config_says)
     struct outcome found =
         run(MCRINGCTL " detect -c %s --names a,b,c --servers %s,%s,%s", config, cluster.caches[0]->address,
             cluster.caches[1]->address, cluster.caches[2]->address);
-    ck_assert_msg(strstr(found.output, "100.00%"), "%s", found.errors);
+    ck_assert_msg(strstr(found.output, "100.00%"), "%s%s", found.output, found.errors);
 
     const char *escaped = scratch_write("escaped.yml", text("\"\\e\"%s", strchr(file_read(config), ':')));
     ck_assert_ptr_nonnull(strstr(run(MCRINGCTL " check -c %s", escaped).output, "every server answers"));

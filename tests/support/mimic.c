@@ -64,6 +64,10 @@ static bool answer(struct mimic *mimic, struct slice line, struct buffer *out)
     } else if (slice_starts_with(line, SLICE("delete "))) {
         mimic->deletes++;
         buffer_format(out, "DELETED\r\n");
+    } else if (slice_starts_with(line,
+                                 SLICE("cas "))) { /* which deletes by token without the meta commands */
+        mimic->deletes++;
+        buffer_format(out, "STORED\r\n");
     } else if (slice_starts_with(line, SLICE("get ")) || slice_starts_with(line, SLICE("gets "))) {
         buffer_format(out, "END\r\n");
     } else {
