@@ -33,19 +33,19 @@ static struct layout *build_layout(const struct pool_config *settings, const str
     return layout;
 }
 
-static bool is_drafted(const struct draft *drafts, uint32_t count, const void *pool_or_entrance)
+static bool is_drafted(const struct draft *drafts, uint32_t count, const void *pool_or_binding)
 {
     for (uint32_t i = 0; i < count; i++)
-        if (drafts[i].service.pool == pool_or_entrance || drafts[i].service.entrance == pool_or_entrance)
+        if (drafts[i].service.pool == pool_or_binding || drafts[i].service.binding == pool_or_binding)
             return true;
     return false;
 }
 
 static void go_on_from(struct draft *draft, const struct service *service)
 {
-    struct entrance *entrance = draft->service.entrance;
+    struct binding *binding = draft->service.binding;
     draft->service = *service;
-    draft->service.entrance = entrance;
+    draft->service.binding = binding;
 }
 
 /* A service goes on as the one with its name, or failing that, as the one at its address. */
@@ -57,11 +57,11 @@ static void match_running(const struct daemon *daemon, struct draft *drafts, uin
             if (strcmp(service->pool->settings->name, draft->settings->name) == 0)
                 go_on_from(draft, service);
     for (struct draft *draft = drafts; draft < drafts + count; draft++) {
-        for (const struct service *service = services; service < end && !draft->service.entrance; service++) {
-            if (!address_equals(&service->entrance->port.address, &draft->settings->listen) ||
-                is_drafted(drafts, count, service->entrance))
+        for (const struct service *service = services; service < end && !draft->service.binding; service++) {
+            if (!address_equals(&service->binding->port.address, &draft->settings->listen) ||
+                is_drafted(drafts, count, service->binding))
                 continue;
-            draft->service.entrance = service->entrance;
+            draft->service.binding = service->binding;
             if (!draft->service.pool && !is_drafted(drafts, count, service->pool))
                 go_on_from(draft, service);
         }
@@ -77,37 +77,37 @@ static bool prepare(struct daemon *daemon, struct draft *draft, struct buffer *m
     draft->layout =
         list.count == 0 && present ? layout_retain(present) : build_layout(settings, &list, messages);
     free(list.members);
-    if (!draft->layout || draft->service.entrance)
+    if (!draft->layout || draft->service.binding)
         return draft->layout != NULL;
-    struct entrance entrance = {0};
-    if (!port_open(&entrance.port, &settings->listen, settings->listen_mode, settings->reuseport, messages))
+    struct binding binding = {0};
+    if (!port_open(&binding.port, &settings->listen, settings->listen_mode, settings->reuseport, messages))
         return false;
-    draft->service.entrance = memcpy(memory_allocate(sizeof entrance), &entrance, sizeof entrance);
+    draft->service.binding = memcpy(memory_allocate(sizeof binding), &binding, sizeof binding);
     return true;
 }
 
-static void close_entrance(struct entrance *entrance)
+static void close_binding(struct binding *binding)
 {
-    if (entrance->acceptor)
-        acceptor_close(entrance->acceptor);
+    if (binding->acceptor)
+        acceptor_close(binding->acceptor);
     else
-        close(entrance->port.socket);
+        close(binding->port.socket);
 }
 
 /* Once its socket is closed. */
-static void remove_entrance(struct entrance *entrance)
+static void remove_binding(struct binding *binding)
 {
-    port_remove(&entrance->port);
-    free(entrance);
+    port_remove(&binding->port);
+    free(binding);
 }
 
 static void abandon(struct draft *drafts, uint32_t count)
 {
     for (struct draft *draft = drafts; draft < drafts + count; draft++) {
         layout_release(draft->layout);
-        if (draft->service.entrance && !draft->service.entrance->acceptor) {
-            close_entrance(draft->service.entrance);
-            remove_entrance(draft->service.entrance);
+        if (draft->service.binding && !draft->service.binding->acceptor) {
+            close_binding(draft->service.binding);
+            remove_binding(draft->service.binding);
         }
     }
 }
@@ -132,17 +132,17 @@ static struct service make_service(struct daemon *daemon, struct config *config,
     return service;
 }
 
-static void open_entrance(struct daemon *daemon, const struct service *service)
+static void open_binding(struct daemon *daemon, const struct service *service)
 {
     const struct pool_config *settings = service->pool->settings;
-    struct entrance *entrance = service->entrance;
-    if (entrance->acceptor) {
-        port_adjust(&entrance->port, settings->listen_mode, settings->reuseport);
+    struct binding *binding = service->binding;
+    if (binding->acceptor) {
+        port_adjust(&binding->port, settings->listen_mode, settings->reuseport);
     } else {
-        entrance->acceptor = acceptor_create(&daemon->workers, entrance->port.socket);
+        binding->acceptor = acceptor_create(&daemon->workers, binding->port.socket);
         log_notice(POOL_FORMAT "listening on %s", settings->name, address_format(&settings->listen).text);
     }
-    acceptor_serve(entrance->acceptor, service->listener);
+    acceptor_serve(binding->acceptor, service->listener);
 }
 
 /* A worker runs its tasks in order, so it has a pool's route table before it has any of that pool's clients.
@@ -157,10 +157,10 @@ static void commit(struct daemon *daemon, struct config *config, const struct dr
         daemon->services[i] = make_service(daemon, config, &drafts[i]);
     fleets_assign(daemon, former, former_count);
     for (uint32_t i = 0; i < count; i++)
-        open_entrance(daemon, &daemon->services[i]);
+        open_binding(daemon, &daemon->services[i]);
     for (const struct service *service = former; service < former_end; service++) {
-        if (!is_drafted(drafts, count, service->entrance))
-            close_entrance(service->entrance);
+        if (!is_drafted(drafts, count, service->binding))
+            close_binding(service->binding);
         if (!is_drafted(drafts, count, service->pool)) {
             listener_stop(service->listener);
             log_notice(POOL_FORMAT "removed", service->pool->settings->name);
@@ -168,8 +168,8 @@ static void commit(struct daemon *daemon, struct config *config, const struct dr
     }
     workers_catch_up(&daemon->workers);
     for (const struct service *service = former; service < former_end; service++) {
-        if (!is_drafted(drafts, count, service->entrance))
-            remove_entrance(service->entrance);
+        if (!is_drafted(drafts, count, service->binding))
+            remove_binding(service->binding);
         release_service(service);
     }
     free(former);
@@ -225,12 +225,12 @@ void apply_answers(struct daemon *daemon)
 void apply_stop(struct daemon *daemon)
 {
     for (uint32_t i = 0; i < daemon->service_count; i++) {
-        close_entrance(daemon->services[i].entrance);
+        close_binding(daemon->services[i].binding);
         listener_stop(daemon->services[i].listener);
     }
     workers_catch_up(&daemon->workers);
     for (uint32_t i = 0; i < daemon->service_count; i++)
-        remove_entrance(daemon->services[i].entrance);
+        remove_binding(daemon->services[i].binding);
 }
 
 void apply_nothing(struct daemon *daemon)

@@ -12,7 +12,7 @@ MUST_CHECK bool apply_config(struct daemon *daemon, struct config *config, struc
 /* Brings the running pools into line with DNS. */
 void apply_answers(struct daemon *daemon);
 
-/* Closes the entrances, and has the workers finish with their clients. */
+/* Closes the listening sockets, and has the workers finish with their clients. */
 void apply_stop(struct daemon *daemon);
 /* After that: lets go of the services. */
 void apply_nothing(struct daemon *daemon);

@@ -19,14 +19,14 @@ struct reload_totals {
 };
 
 /* A socket that clients connect to. */
-struct entrance {
+struct binding {
     struct port port;
     struct acceptor *acceptor; /* NULL until the config that asks for it is in force */
 };
 
 /* One entry of the config, as it runs. */
 struct service {
-    struct entrance *entrance;
+    struct binding *binding;
     struct listener *listener;
     struct pool *pool;
     struct layout *layout;           /* that its settings and DNS ask for */

@@ -26,12 +26,12 @@ struct acceptor {
 static void refuse(struct acceptor *acceptor, int socket)
 {
     struct slice line = SLICE("ERROR Too many open connections\r\n");
-    struct listener_slot *slot = &acceptor->listener->slots[0];
+    struct listener_part *part = &acceptor->listener->per_worker[0];
     send(socket, line.data, line.length, MSG_NOSIGNAL);
     close(socket);
-    counter_add(&slot->counters.connections, 1);
-    counter_add(&slot->counters.closes[CLOSE_TOO_MANY], 1);
-    log_warning(POOL_FORMAT "refused a client: %s", slot->settings->name,
+    counter_add(&part->counters.connections, 1);
+    counter_add(&part->counters.closes[CLOSE_TOO_MANY], 1);
+    log_warning(POOL_FORMAT "refused a client: %s", part->settings->name,
                 socket >= acceptor->workers->descriptor_limit ? "too many open files (see ulimit -n)"
                                                               : "client_connections is reached");
 }
@@ -45,7 +45,7 @@ static void admit(struct acceptor *acceptor, int socket)
 {
     struct workers *workers = acceptor->workers;
     struct listener *listener = acceptor->listener;
-    uint32_t limit = listener->slots[0].settings->client_connections;
+    uint32_t limit = listener->per_worker[0].settings->client_connections;
     if ((limit > 0 && listener->clients >= limit) || socket >= workers->descriptor_limit) {
         refuse(acceptor, socket);
         return;
@@ -71,7 +71,7 @@ static void on_connection(int listening, short events, void *context)
         if (socket < 0 && errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
             /* The connection stays queued, so watching on would be a busy loop. */
             log_warning(POOL_FORMAT "cannot accept connections: %m",
-                        acceptor->listener->slots[0].settings->name);
+                        acceptor->listener->per_worker[0].settings->name);
             stream_watch(&acceptor->stream, 0);
             timer_set(worker, &acceptor->pause, worker->now + PAUSE_AFTER_ERROR);
         }
@@ -102,7 +102,7 @@ static void serve(struct worker *worker, const struct task *task)
     else
         stream_open(&acceptor->stream, worker->base, acceptor->socket, on_connection, acceptor);
     acceptor->listener = task->object;
-    const struct pool_config *settings = acceptor->listener->slots[0].settings;
+    const struct pool_config *settings = acceptor->listener->per_worker[0].settings;
     if (settings->listen.port != 0) {
         socket_set(acceptor->socket, IPPROTO_TCP, TCP_NODELAY, 1);
         socket_set(acceptor->socket, SOL_SOCKET, SO_KEEPALIVE, settings->tcpkeepalive);

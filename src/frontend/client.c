@@ -108,7 +108,7 @@ void client_open(struct frontend *frontend, struct listener *listener, int socke
 {
     struct client *client = memory_zeroed(1, sizeof *client);
     client->frontend = frontend;
-    client->listener = &listener->slots[frontend->worker.index];
+    client->listener = &listener->per_worker[frontend->worker.index];
     client->parent.type = &queue_parent_type;
     const struct pool_config *settings = client->listener->settings;
     client->awaits_login = client->reader.locked = settings->client_login.accounts.count > 0;

@@ -27,7 +27,7 @@ struct queue {
 
 struct client {
     struct frontend *frontend;
-    struct listener_slot *listener;
+    struct listener_part *listener;
     struct parent parent;
     struct client *next_dirty;
     struct queue queue;

@@ -4,14 +4,15 @@
 
 struct listener *listener_create(struct workers *workers, struct pool *pool)
 {
-    struct listener *listener = memory_aligned(sizeof *listener + workers->count * sizeof listener->slots[0]);
+    struct listener *listener =
+        memory_aligned(sizeof *listener + workers->count * sizeof listener->per_worker[0]);
     listener->workers = workers;
     listener->pool = pool_retain(pool);
     pool->listeners++;
     listener->references = 1;
     for (uint32_t i = 0; i < workers->count; i++) {
-        listener->slots[i].listener = listener;
-        listener->slots[i].router = &pool->routers[i];
+        listener->per_worker[i].listener = listener;
+        listener->per_worker[i].router = &pool->routers[i];
     }
     return listener;
 }
@@ -27,7 +28,7 @@ void listener_release(struct listener *listener)
     if (--listener->references > 0)
         return;
     for (uint32_t i = 0; i < listener->pool->router_count; i++)
-        config_release(listener->slots[i].config);
+        config_release(listener->per_worker[i].config);
     listener->pool->listeners--;
     pool_release(listener->pool);
     free(listener);
@@ -42,11 +43,11 @@ static void reconfigure(struct worker *worker, const struct task *task)
 {
     struct listener *listener = task->subject;
     struct reconfiguration *change = task->object;
-    struct listener_slot *slot = &listener->slots[worker->index];
-    if (slot->config)
-        config_release(slot->config);
-    slot->config = change->config;
-    slot->settings = change->settings;
+    struct listener_part *part = &listener->per_worker[worker->index];
+    if (part->config)
+        config_release(part->config);
+    part->config = change->config;
+    part->settings = change->settings;
     free(change);
     listener_release(listener);
 }
@@ -66,7 +67,7 @@ static void stop(struct worker *worker, const struct task *task)
 {
     struct listener *listener = task->subject;
     struct frontend *frontend = frontend_of(worker);
-    listener->slots[worker->index].stopped = true;
+    listener->per_worker[worker->index].stopped = true;
     frontend->has_stopping_clients = true;
     timer_set(worker, &frontend->tick, worker->now); /* once, however many listeners stop */
     listener_release(listener);
@@ -82,5 +83,5 @@ void listener_stop(struct listener *listener)
 void listener_add_counters(const struct listener *listener, struct listener_counters *total)
 {
     for (uint32_t i = 0; i < listener->pool->router_count; i++)
-        counters_accumulate(total, &listener->slots[i].counters, sizeof *total);
+        counters_accumulate(total, &listener->per_worker[i].counters, sizeof *total);
 }

@@ -7,7 +7,7 @@
 #include "routing/pool.h"
 
 /* One worker's part of a listener. Only that worker writes to it. */
-struct listener_slot {
+struct listener_part {
     alignas(CACHE_LINE) const struct pool_config *settings;
     struct config *config;
     struct router *router;
@@ -21,7 +21,7 @@ struct listener {
     struct pool *pool;
     atomic_uint references;
     atomic_uint clients;
-    struct listener_slot slots[];
+    struct listener_part per_worker[];
 };
 
 struct listener *listener_create(struct workers *workers, struct pool *pool);

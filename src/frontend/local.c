@@ -36,7 +36,7 @@ void local_refuse_listing(struct op *op, struct slice line)
 
 static void flush_all(struct op *op, int32_t expiry)
 {
-    const struct listener_slot *listener = client_of(op)->listener;
+    const struct listener_part *listener = client_of(op)->listener;
     if (!listener->settings->allow_flush_all) {
         local_answer(op, SLICE("CLIENT_ERROR flush_all not allowed\r\n"));
         return;

@@ -1,4 +1,4 @@
-/* A blocking connection straight to one server, for threads that may wait: upkeep, and mcringctl.
+/* A blocking connection straight to one server, for threads that may wait: listings, and mcringctl.
  * After any failure `error` says why, and every later call fails too. */
 #pragma once
 

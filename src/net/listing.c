@@ -35,7 +35,7 @@ struct listing {
 
 static void offer(struct listing *listing, struct slice key, uint64_t cas)
 {
-    if (!listing->sated && key.length > 0 && key.length <= KEY_MAX)
+    if (!listing->sated && key.length > 0 && key.length <= KEY_MAX && !slice_starts_with(key, KEY_RESERVED))
         listing->sated = !listing->visit(listing->context, key, cas);
 }
 

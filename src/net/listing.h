@@ -1,5 +1,5 @@
-/* A listing is the keys that a server holds. This module knows how each release of memcached is asked for
- * one, and how it frames the answer. */
+/* A listing is the keys that a server holds, apart from the proxy's own. This module knows how each release
+ * of memcached is asked for one, and how it frames the answer. */
 #pragma once
 
 #include "base/clock.h"

@@ -1,5 +1,5 @@
-/* A volley sends to many streams in one system call, with io_uring. Each send can wake a process that takes
- * the core when the call returns, so on a busy machine this saves far more than the calls themselves.
+/* A send batch goes to many streams in one system call, with io_uring. Each send can wake a process that
+ * takes the core when the call returns, so on a busy machine this saves far more than the calls themselves.
  * The sends do not wait, and all have ended when it returns, so it acts just as a loop of them would.
  * Where the kernel refuses io_uring, as under Docker, it is that loop. A ring belongs to one thread. */
 #pragma once

@@ -52,9 +52,12 @@ END_TEST
 
 enum { KEYS = 60 };
 
-static const char *filled_pool(void)
+/* Without stale protection the proxy keeps no items of its own, so counts are exact. */
+#define ONLY_CLIENTS_ITEMS "stale_protection: false"
+
+static const char *filled_pool(const char *settings)
 {
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
+    struct cluster cluster = cluster_start(text(LONG_TIMEOUTS "%s", settings), "");
     for (int i = 0; i < KEYS; i++)
         wire_set(cluster.client, text("%d-key", i), "x");
     return cluster.address;
@@ -69,7 +72,7 @@ static const char *run_tool(const char *address, const char *mode)
 
 START_TEST(memcached_tool_describes_the_fleet)
 {
-    const char *address = filled_pool();
+    const char *address = filled_pool(ONLY_CLIENTS_ITEMS);
     /* Of the one slab class in use: the size of a chunk, and the counts of pages and of items. */
     struct outcome row = run(TOOL " %s display | awk 'NR > 1 { print $2, $4, $5 }'", address);
     ck_assert_pstr_eq(row.output, text("96B %d %d\n", CLUSTER_SIZE, KEYS));
@@ -84,14 +87,14 @@ static const char *const listing_modes[] = {"keys", "dump", "sizes"};
 /* It shows no error, so the most that a refusal can do is to end it. */
 START_TEST(memcached_tool_is_not_left_waiting)
 {
-    unsigned listed = text_count(run_tool(filled_pool(), listing_modes[_i]), "-key ");
+    unsigned listed = text_count(run_tool(filled_pool(""), listing_modes[_i]), "-key ");
     ck_assert_msg(listed == 0 || listed == KEYS, "%u keys were listed", listed);
 }
 END_TEST
 
 START_TEST(php_gets_all_keys_or_an_error)
 {
-    const char *output = run_script("timeout 20 php tests/clients/list_keys.php", filled_pool());
+    const char *output = run_script("timeout 20 php tests/clients/list_keys.php", filled_pool(""));
     ck_assert_msg(strcmp(output, "refused\ndone\n") == 0 ||
                       strcmp(output, text("%d keys\ndone\n", KEYS)) == 0,
                   "%s", output);
@@ -100,7 +103,7 @@ END_TEST
 
 START_TEST(dalli_counts_the_fleets_items)
 {
-    ck_assert_pstr_eq(run_script("ruby tests/clients/count_items.rb", filled_pool()),
+    ck_assert_pstr_eq(run_script("ruby tests/clients/count_items.rb", filled_pool(ONLY_CLIENTS_ITEMS)),
                       text("%d items in %d chunks\ndone\n", KEYS, KEYS));
 }
 END_TEST

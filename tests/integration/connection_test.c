@@ -1,5 +1,5 @@
 /* What passes between the proxy and a server, seen from a scripted one. One worker serves all clients,
- * so they share a link. */
+ * so they share a connection. No server is ejected, so a write that may have run is not sent again. */
 #include "support/harness.h"
 
 static struct backend *backend;
@@ -11,21 +11,22 @@ static void start(void)
 {
     backend = backend_start();
     address = scratch_address();
-    const char *settings = LONG_TIMEOUTS "server_failure_limit: 100, stale_protection: false";
+    const char *settings =
+        LONG_TIMEOUTS "server_failure_limit: 100, stale_protection: false, auto_eject_hosts: false";
     mcring =
         mcring_start(pool_yaml("main", address, settings, text("\"%s:1\"", backend->address)), "--threads 1");
     client = wire_open(address);
 }
 
-/* A good exchange, on a new link if `link` is NULL. Returns the link. */
-static struct wire *expect_service(struct wire *asker, struct wire *link)
+/* A good exchange, on a new connection if `server` is NULL. Returns the connection. */
+static struct wire *expect_service(struct wire *asker, struct wire *server)
 {
     wire_send(asker, "get good\r\n");
-    link = link ? link : backend_accept(backend);
-    wire_expect(link, "get good\r\n");
-    wire_send(link, "%sEND\r\n", value_reply("good", "yes"));
+    server = server ? server : backend_accept(backend);
+    wire_expect(server, "get good\r\n");
+    wire_send(server, "%sEND\r\n", value_reply("good", "yes"));
     wire_expect(asker, "%sEND\r\n", value_reply("good", "yes"));
-    return link;
+    return server;
 }
 
 static const struct {
@@ -43,16 +44,16 @@ static const struct {
      "SERVER_ERROR out of memory storing object\r\n"},
 };
 
-START_TEST(each_forwarded_command_has_one_reply_and_keeps_the_link)
+START_TEST(each_forwarded_command_has_one_reply_and_keeps_the_connection)
 {
-    struct wire *link = expect_service(client, NULL);
+    struct wire *server = expect_service(client, NULL);
     for (size_t i = 0; i < COUNT_OF(rewrites); i++) {
         wire_send(client, "%smn\r\n", rewrites[i].sent);
-        wire_expect(link, "%s", rewrites[i].forwarded);
-        wire_send(link, "%s", rewrites[i].reply);
+        wire_expect(server, "%s", rewrites[i].forwarded);
+        wire_send(server, "%s", rewrites[i].reply);
         wire_expect(client, "%sMN\r\n", rewrites[i].relayed);
     }
-    expect_service(client, link);
+    expect_service(client, server);
 }
 END_TEST
 
@@ -78,7 +79,7 @@ START_TEST(bad_and_administrative_commands_are_never_forwarded)
         "incr k x",
         "set k 0 0 1\r\nxyz",
     };
-    struct wire *link = expect_service(client, NULL);
+    struct wire *server = expect_service(client, NULL);
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         struct wire *sender = wire_open(address);
         wire_send(sender, "%s\r\n", refused[i]);
@@ -88,30 +89,30 @@ START_TEST(bad_and_administrative_commands_are_never_forwarded)
     wire_send_bytes(client, SLICE("set a\0b 0 0 1\r\nx\r\nverbosity 9\r\nmn\r\n"));
     wire_expect_prefix(client, "CLIENT_ERROR ");
     wire_expect(client, "OK\r\nMN\r\n");
-    expect_service(client, link);
+    expect_service(client, server);
 }
 END_TEST
 
 START_TEST(requests_for_a_server_that_is_behind_leave_together)
 {
-    struct wire *link = NULL;
+    struct wire *server = NULL;
     uint64_t quickest = UINT64_MAX;
     for (int i = 0; i < 20; i++) {
         uint64_t asked_at = clock_now();
-        link = expect_service(client, link);
+        server = expect_service(client, server);
         quickest = MIN(quickest, clock_now() - asked_at);
     }
     wire_send(client, "get a\r\n");
-    wire_expect(link, "get a\r\n");
+    wire_expect(server, "get a\r\n");
     uint64_t overdue_at = clock_now() + 10 * quickest;
     WAIT_UNTIL(clock_now() > overdue_at);
 
     struct wire *second = wire_open(address), *third = wire_open(address);
     wire_ask(second, "mn\r\nget b\r\n", "MN\r\n");
     wire_ask(third, "mn\r\nget c\r\n", "MN\r\n");
-    wire_send(link, "END\r\n");
-    wire_expect(link, "get b c\r\n");
-    wire_send(link, "%sEND\r\n", value_reply("c", "yes"));
+    wire_send(server, "END\r\n");
+    wire_expect(server, "get b c\r\n");
+    wire_send(server, "%sEND\r\n", value_reply("c", "yes"));
     wire_expect(client, "END\r\n");
     wire_expect(second, "END\r\n");
     wire_expect(third, "%sEND\r\n", value_reply("c", "yes"));
@@ -124,10 +125,10 @@ START_TEST(an_unfinished_value_holds_up_nobody)
     wire_ask(slow, "mn\r\nset k 0 0 10\r\n01234", "MN\r\n");
     wire_ask(quitter, "mn\r\nset gone 0 0 10\r\n01234", "MN\r\n");
     wire_close(quitter);
-    struct wire *link = expect_service(client, NULL);
+    struct wire *server = expect_service(client, NULL);
     wire_send(slow, "56789\r\n");
-    wire_expect(link, "%s", set_command("k", "0123456789"));
-    wire_send(link, "STORED\r\n");
+    wire_expect(server, "%s", set_command("k", "0123456789"));
+    wire_send(server, "STORED\r\n");
     wire_expect(slow, "STORED\r\n");
 }
 END_TEST
@@ -136,14 +137,14 @@ START_TEST(a_departed_clients_reply_reaches_nobody)
 {
     struct wire *leaver = wire_open(address);
     wire_send(leaver, "get good\r\n");
-    struct wire *link = backend_accept(backend);
-    wire_expect(link, "get good\r\n");
+    struct wire *server = backend_accept(backend);
+    wire_expect(server, "get good\r\n");
     wire_reset(leaver);
 
     struct wire *next = wire_open(address);
     wire_send(next, "get good\r\n");
-    wire_expect(link, "get good\r\n");
-    wire_send(link, "%sEND\r\n%sEND\r\n", value_reply("good", "first"), value_reply("good", "second"));
+    wire_expect(server, "get good\r\n");
+    wire_send(server, "%sEND\r\n%sEND\r\n", value_reply("good", "first"), value_reply("good", "second"));
     wire_expect(next, "%sEND\r\n", value_reply("good", "second"));
 }
 END_TEST
@@ -152,13 +153,13 @@ START_TEST(replies_may_come_a_byte_at_a_time)
 {
     const char *replies = "VALUE a 1 4\r\n\r\n\r\n\r\nEND\r\nVA 3 f1\r\nEND\r\nDELETED\r\n";
     wire_send(client, "mg c\r\nget a b\r\nmg c v f\r\ndelete d\r\n");
-    struct wire *link = backend_accept(backend);
-    wire_expect(link, "mg c\r\n");
-    wire_send(link, "EN\r\n");
+    struct wire *server = backend_accept(backend);
+    wire_expect(server, "mg c\r\n");
+    wire_send(server, "EN\r\n");
     wire_expect(client, "EN\r\n");
-    wire_until(link, "delete d\r\n");
+    wire_until(server, "delete d\r\n");
     for (const char *byte = replies; *byte; byte++) {
-        wire_send(link, "%c", *byte);
+        wire_send(server, "%c", *byte);
         usleep(200);
     }
     wire_expect(client, "%s", replies);
@@ -176,7 +177,6 @@ static const struct {
     {"ms k 9\r\nflush_all\r\n", "mn\r\n", "ERROR\r\n", FAILED},
     {"gat 5 k\r\n", "gat 5 k\r\n", "SERVER_ERROR unknown command\r\n", MISS},
     {"touch k 5\r\n", "touch k 5\r\n", "ERROR\r\n", FAILED},
-    {"flush_all\r\n", "flush_all\r\n", "ERROR\r\n", FAILED},
     {"stats items\r\n", "stats items\r\n", "ERROR\r\n", "ERROR no server"},
 };
 
@@ -186,29 +186,41 @@ START_TEST(a_command_that_the_server_lacks_fails_alone)
     wire_ask(other, "mn\r\ndelete before\r\n", "MN\r\n");
     wire_ask(client, text("mn\r\n%s", lacks[_i].command), "MN\r\n");
     wire_send(other, "delete after\r\n");
-    struct wire *link = backend_accept(backend);
-    wire_expect(link, "delete before\r\n");
-    wire_send(link, "DELETED\r\n");
-    wire_expect(link, "%s", lacks[_i].sent);
-    wire_send(link, "%s", lacks[_i].reply);
-    wire_expect_end(link);
+    struct wire *server = backend_accept(backend);
+    wire_expect(server, "delete before\r\n");
+    wire_send(server, "DELETED\r\n");
+    wire_expect(server, "%s", lacks[_i].sent);
+    wire_send(server, "%s", lacks[_i].reply);
+    wire_expect_end(server);
     wire_expect_prefix(client, lacks[_i].client_sees);
 
-    link = backend_accept(backend);
-    wire_expect(link, "delete after\r\n");
-    wire_send(link, "DELETED\r\n");
+    server = backend_accept(backend);
+    wire_expect(server, "delete after\r\n");
+    wire_send(server, "DELETED\r\n");
     wire_expect(other, "DELETED\r\nDELETED\r\n");
     ck_assert_uint_eq(mcring_log_count(mcring, "is down"), 0);
+}
+END_TEST
+
+START_TEST(a_flush_that_the_server_lacks_fails_on_a_connection_of_its_own)
+{
+    struct wire *server = expect_service(client, NULL);
+    wire_send(client, "flush_all\r\n");
+    struct wire *flusher = backend_accept(backend);
+    wire_expect(flusher, "flush_all\r\n");
+    wire_send(flusher, "ERROR\r\n");
+    wire_expect_prefix(client, FAILED);
+    expect_service(client, server);
 }
 END_TEST
 
 START_TEST(a_server_that_hangs_up_and_gives_no_version_has_failed)
 {
     wire_send(client, "md k\r\n");
-    struct wire *link = backend_accept(backend);
-    wire_expect(link, "md k\r\n");
+    struct wire *server = backend_accept(backend);
+    wire_expect(server, "md k\r\n");
     backend->probe_reply = "ERROR Too many open connections\r\n";
-    wire_close(link);
+    wire_close(server);
     wire_expect(client, "SERVER_ERROR the server failed\r\n");
 }
 END_TEST
@@ -235,17 +247,17 @@ static const struct {
     {"md k\r\n", "DELETED\r\n", FAILED},
 };
 
-START_TEST(a_reply_that_does_not_fit_resets_the_link)
+START_TEST(a_reply_that_does_not_fit_resets_the_connection)
 {
     for (size_t i = 0; i < COUNT_OF(misfits); i++) {
-        struct wire *link = expect_service(client, NULL);
+        struct wire *server = expect_service(client, NULL);
         wire_send(client, "%s", misfits[i].command);
-        wire_expect(link, "%s", misfits[i].command);
-        wire_send(link, "%s", misfits[i].reply);
+        wire_expect(server, "%s", misfits[i].command);
+        wire_send(server, "%s", misfits[i].reply);
         const char *mismatch = wire_prefix_mismatch(client, misfits[i].client_sees);
         ck_assert_msg(!mismatch, "after \"%s\": %s", text_shown(slice_of(misfits[i].reply)), mismatch);
-        wire_expect_end(link);
-        wire_close(link);
+        wire_expect_end(server);
+        wire_close(server);
     }
     expect_service(client, NULL);
 }
@@ -255,30 +267,30 @@ START_TEST(a_value_cut_short_is_a_miss)
 {
     size_t length = _i == 0 ? 10 : 500000;
     wire_send(client, "get k\r\n");
-    struct wire *link = backend_accept(backend);
-    wire_expect(link, "get k\r\n");
-    wire_send(link, "VALUE k 0 %zu\r\n%s", length, text_repeat("x", length - 1));
-    wire_close(link);
+    struct wire *server = backend_accept(backend);
+    wire_expect(server, "get k\r\n");
+    wire_send(server, "VALUE k 0 %zu\r\n%s", length, text_repeat("x", length - 1));
+    wire_close(server);
     wire_expect(client, "END\r\n");
     expect_service(client, NULL);
 }
 END_TEST
 
-START_TEST(a_reply_line_without_end_resets_the_link)
+START_TEST(a_reply_line_without_end_resets_the_connection)
 {
     wire_send(client, "get k\r\n");
-    struct wire *link = backend_accept(backend);
+    struct wire *server = backend_accept(backend);
     struct slice noise = slice_of(text_repeat("x", 65536));
-    WAIT_UNTIL((wire_offer(link, noise), wire_has_news(client)));
+    WAIT_UNTIL((wire_offer(server, noise), wire_has_news(client)));
     wire_expect(client, "END\r\n");
 }
 END_TEST
 
-START_TEST(a_reply_that_nobody_asked_for_resets_the_link)
+START_TEST(a_reply_that_nobody_asked_for_resets_the_connection)
 {
-    struct wire *link = expect_service(client, NULL);
-    wire_send(link, "%sEND\r\n", value_reply("good", "unasked"));
-    wire_expect_end(link);
+    struct wire *server = expect_service(client, NULL);
+    wire_send(server, "%sEND\r\n", value_reply("good", "unasked"));
+    wire_expect_end(server);
     expect_service(client, NULL);
 }
 END_TEST
@@ -291,8 +303,8 @@ START_TEST(it_keeps_reading_while_a_write_is_stuck)
     struct wire *senders[SETS];
     for (int i = 0; i < SETS; i++)
         wire_send(senders[i] = wire_open(address), "%s", set);
-    struct wire *link = backend_accept(backend);
-    wire_send(link, "END\r\n");
+    struct wire *server = backend_accept(backend);
+    wire_send(server, "END\r\n");
     int turn = 0;
     WAIT_UNTIL(wire_has_news(senders[++turn % SETS]));
     wire_expect_prefix(senders[turn % SETS], FAILED);
@@ -302,21 +314,22 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("link");
+    Suite *suite = suite_create("connection");
     TCase *tcase = harness_case(suite, "scripted server");
     tcase_add_checked_fixture(tcase, start, NULL);
-    tcase_add_test(tcase, each_forwarded_command_has_one_reply_and_keeps_the_link);
+    tcase_add_test(tcase, each_forwarded_command_has_one_reply_and_keeps_the_connection);
     tcase_add_test(tcase, bad_and_administrative_commands_are_never_forwarded);
     tcase_add_test(tcase, requests_for_a_server_that_is_behind_leave_together);
     tcase_add_test(tcase, an_unfinished_value_holds_up_nobody);
     tcase_add_test(tcase, a_departed_clients_reply_reaches_nobody);
     tcase_add_test(tcase, replies_may_come_a_byte_at_a_time);
     tcase_add_loop_test(tcase, a_command_that_the_server_lacks_fails_alone, 0, COUNT_OF(lacks));
+    tcase_add_test(tcase, a_flush_that_the_server_lacks_fails_on_a_connection_of_its_own);
     tcase_add_test(tcase, a_server_that_hangs_up_and_gives_no_version_has_failed);
-    tcase_add_test(tcase, a_reply_that_does_not_fit_resets_the_link);
+    tcase_add_test(tcase, a_reply_that_does_not_fit_resets_the_connection);
     tcase_add_loop_test(tcase, a_value_cut_short_is_a_miss, 0, 2);
-    tcase_add_test(tcase, a_reply_line_without_end_resets_the_link);
-    tcase_add_test(tcase, a_reply_that_nobody_asked_for_resets_the_link);
+    tcase_add_test(tcase, a_reply_line_without_end_resets_the_connection);
+    tcase_add_test(tcase, a_reply_that_nobody_asked_for_resets_the_connection);
     tcase_add_test(tcase, it_keeps_reading_while_a_write_is_stuck);
     return suite;
 }

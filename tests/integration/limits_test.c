@@ -82,7 +82,7 @@ START_TEST(connections_past_the_limit_are_refused)
 }
 END_TEST
 
-/* Each round trip takes the one worker through a turn of its loop, and the link to the key's server. */
+/* Each round trip takes the one worker through a turn of its loop, and the connection to the key's server. */
 static void keep_working(struct wire *client)
 {
     for (int i = 0; i < 200; i++)

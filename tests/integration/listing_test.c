@@ -187,12 +187,21 @@ START_TEST(an_old_server_is_swept_only_if_its_listing_is_whole)
 }
 END_TEST
 
+START_TEST(the_proxys_own_keys_are_left_out)
+{
+    static const char *const mixed[] = {"mcring:ring:1", "k", NULL};
+    struct mimic *mimic = mimic_start(&(struct mimic){.release = "1.6.18", .keys = mixed});
+    ck_assert_pstr_eq(list(connect_to(mimic->address), PATIENCE), "k=2 ");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("listings");
     TCase *tests = harness_case(suite, "listings");
     tcase_add_loop_test(tests, each_release_is_listed, 0, COUNT_OF(releases));
     tcase_add_loop_test(tests, a_listing_that_breaks_off_is_a_failure, 0, COUNT_OF(releases));
+    tcase_add_test(tests, the_proxys_own_keys_are_left_out);
     tcase_add_test(tests, the_wait_for_a_busy_crawler_ends);
     tcase_add_test(tests, an_old_release_is_never_hung_up_on);
     tcase_add_test(tests, a_server_without_metadump_gives_only_a_sample);

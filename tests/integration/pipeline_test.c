@@ -104,7 +104,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("pipeline");
-    TCase *tcase = harness_case(suite, "lingering");
+    TCase *tcase = harness_case(suite, "corking");
     tcase_add_test(tcase, a_long_pipelines_answers_leave_together);
     tcase_add_test(tcase, a_short_pipelines_answers_do_not_wait);
     tcase_add_test(tcase, nothing_waits_once_the_worker_is_no_longer_busy);

@@ -15,9 +15,9 @@ static void reload_with(struct mcring *mcring, const char *config, const char *o
 
 static void reload_many_times(struct farm *farm, struct crowd *crowd, unsigned count)
 {
-    static const char *const line_ups[] = {"abcd", "abd", "abd", "dba", "abc"};
+    static const char *const members[] = {"abcd", "abd", "abd", "dba", "abc"};
     for (unsigned i = 0; i < count; i++) {
-        farm_reload(farm, line_ups[i % COUNT_OF(line_ups)], text(LONG_TIMEOUTS "max_ttl: %u", 1000 + i));
+        farm_reload(farm, members[i % COUNT_OF(members)], text(LONG_TIMEOUTS "max_ttl: %u", 1000 + i));
         /* The log admits only so many lines of a kind in a second, and each reload is awaited there. */
         for (uint64_t until = clock_now() + 12 * MILLISECOND; clock_now() < until;)
             crowd_await(crowd, 20);
@@ -44,7 +44,7 @@ START_TEST(a_hundred_reloads_under_load_fail_nothing_and_keep_nothing)
 }
 END_TEST
 
-START_TEST(unchanged_servers_keep_their_links_and_health)
+START_TEST(unchanged_servers_keep_their_connections_and_health)
 {
     struct farm farm = farm_start(3, "");
     farm_cut(&farm, 'c');
@@ -163,7 +163,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("reload");
     TCase *tcase = harness_case(suite, "reload");
     tcase_add_test(tcase, a_hundred_reloads_under_load_fail_nothing_and_keep_nothing);
-    tcase_add_test(tcase, unchanged_servers_keep_their_links_and_health);
+    tcase_add_test(tcase, unchanged_servers_keep_their_connections_and_health);
     tcase_add_test(tcase, a_request_in_flight_to_a_removed_server_is_answered);
     tcase_add_test(tcase, a_bad_file_leaves_the_running_config);
     tcase_add_test(tcase, pools_come_go_move_and_change_names);

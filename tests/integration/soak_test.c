@@ -18,7 +18,7 @@
 #define OPEN                \
     LONG_TIMEOUTS EXCLUSIVE \
         "preconnect: true, server_tls: true, server_tls_ca_file: ca.pem, server_auth_file: users, "
-#define GUARDED OPEN "auth_file: users, tls_cert_file: host.pem, tls_key_file: host.key, "
+#define LOCKED OPEN "auth_file: users, tls_cert_file: host.pem, tls_key_file: host.key, "
 
 enum { USUAL_ROUNDS = 24, CLIENTS = 12, REQUESTS = 100, VALUE_MAX = 20000, MEMORY_SLACK = 3 << 20 };
 
@@ -50,13 +50,13 @@ static void write_request(struct soak *soak, struct buffer *out, bool binary)
 }
 
 /* A client that is to vanish sends only the start of its pipeline, cut anywhere. */
-static struct wire *start_client(struct soak *soak, bool guarded, bool binary, bool vanishes)
+static struct wire *start_client(struct soak *soak, bool locked, bool binary, bool vanishes)
 {
-    struct wire *wire = wire_open(guarded ? soak->tunnel : soak->farm.address);
+    struct wire *wire = wire_open(locked ? soak->tunnel : soak->farm.address);
     struct buffer out = {0};
-    if (guarded && binary)
+    if (locked && binary)
         message_write(&out, MESSAGE(OP_AUTH, .key = SLICE("PLAIN"), .value = SLICE("\0user\0secret")));
-    else if (guarded)
+    else if (locked)
         buffer_append(&out, SLICE("set login 0 0 11\r\nuser secret\r\n"));
     for (int i = 0; i < REQUESTS; i++)
         write_request(soak, &out, binary);
@@ -79,12 +79,12 @@ static bool has_been_answered(const struct wire *wire)
 
 static void run_round(struct soak *soak, unsigned round)
 {
-    bool guarded = round % 2;
+    bool locked = round % 2;
     char victim = (char)('a' + round % 3);
     struct wire *clients[CLIENTS];
-    farm_reload(&soak->farm, round % 4 == 1 ? "abcd" : "abc", guarded ? GUARDED : OPEN);
+    farm_reload(&soak->farm, round % 4 == 1 ? "abcd" : "abc", locked ? LOCKED : OPEN);
     for (int i = 0; i < CLIENTS; i++)
-        clients[i] = start_client(soak, guarded, i % 2, i % 3 == 0);
+        clients[i] = start_client(soak, locked, i % 2, i % 3 == 0);
     struct wire *stranger = wire_open(soak->farm.address);
     wire_offer(stranger, SLICE("\x16\x03\x01")); /* the start of a handshake */
     farm_cut(&soak->farm, victim);
@@ -112,8 +112,8 @@ START_TEST(memory_and_descriptors_stay_flat)
     const struct process *proxy = soak.farm.mcring->process;
     keys_store(soak.farm.client, "v");
 
-    /* Each worker has a link to each server, and so do the probes. */
-    unsigned descriptors = process_descriptors(proxy), most_links = 3 * 4;
+    /* Each worker has a connection to each server, and so do the probes. */
+    unsigned descriptors = process_descriptors(proxy), most_connections = 3 * 4;
     uint64_t warm = 0;
     for (unsigned round = 0; round < rounds; round++) {
         run_round(&soak, round);
@@ -121,7 +121,7 @@ START_TEST(memory_and_descriptors_stay_flat)
             warm = process_resident_bytes(proxy);
     }
     WAIT_UNTIL(wire_stat(soak.farm.client, "curr_connections") == 1);
-    WAIT_UNTIL(process_descriptors(proxy) <= descriptors + most_links);
+    WAIT_UNTIL(process_descriptors(proxy) <= descriptors + most_connections);
     uint64_t last = process_resident_bytes(proxy);
     printf("soak: %u rounds; %ju KiB resident halfway and %ju KiB at the end; descriptors from %u to %u\n",
            rounds, (uintmax_t)warm >> 10, (uintmax_t)last >> 10, descriptors, process_descriptors(proxy));

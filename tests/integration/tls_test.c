@@ -170,7 +170,7 @@ START_TEST(the_proxy_shows_servers_a_certificate)
 END_TEST
 
 /* The frozen server runs the abandoned write when it wakes. Only the fence and the debt undo that. */
-START_TEST(a_write_abandoned_on_a_secure_link_is_cleaned_up)
+START_TEST(a_write_abandoned_on_a_secure_connection_is_cleaned_up)
 {
     scratch_write("login", "proxy:secret\n");
     struct cluster cluster = cluster_start_with(
@@ -257,7 +257,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_reload_reads_certificates_again_and_keeps_good_ones);
     tcase_add_loop_test(tcase, servers_are_verified_by_chain_and_name, 0, COUNT_OF(server_certificates));
     tcase_add_test(tcase, the_proxy_shows_servers_a_certificate);
-    tcase_add_test(tcase, a_write_abandoned_on_a_secure_link_is_cleaned_up);
+    tcase_add_test(tcase, a_write_abandoned_on_a_secure_connection_is_cleaned_up);
     tcase_add_test(tcase, mcringctl_reaches_servers_as_the_config_says);
     tcase_add_test(tcase, a_config_test_names_the_file_at_fault);
     return suite;

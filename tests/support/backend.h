@@ -3,9 +3,9 @@
  * test, which plays the server's part on it:
  *
  *     wire_send(client, "get k\r\n");
- *     struct wire *link = backend_accept(backend);
- *     wire_expect(link, "get k\r\n");
- *     wire_send(link, "STORED\r\n");
+ *     struct wire *server = backend_accept(backend);
+ *     wire_expect(server, "get k\r\n");
+ *     wire_send(server, "STORED\r\n");
  */
 #pragma once
 

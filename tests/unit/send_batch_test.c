@@ -90,8 +90,8 @@ START_TEST(a_sandbox_that_refuses_either_call_leaves_plain_sends)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("volley");
-    TCase *tests = tcase_create("volley");
+    Suite *suite = suite_create("send batch");
+    TCase *tests = tcase_create("send batch");
     tcase_set_timeout(tests, 60);
     tcase_add_checked_fixture(tests, connect_all, NULL);
     tcase_add_loop_test(tests, each_stream_gets_its_own_bytes, 0, 2);
