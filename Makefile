@@ -5,6 +5,7 @@
 # make test-monitoring  the metrics and alerts in promtool, and the status page in Chromium
 # make test-address  the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-thread   the tests under ThreadSanitizer
+# make simulate      a million schedules in the simulator (SCHEDULES=, SEED=; TRACE=1 tells each in full)
 # make fuzz          each parser under libFuzzer (FUZZ_SECONDS=600; ONLY=config picks one)
 # make bench         the comparison with twemproxy, and what each option costs
 # make bench-placement  the time to place a key, for each distribution
@@ -104,17 +105,25 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TEST_MAIN) $(BUILD)/libmcri
 	@mkdir -p $(@D)
 	$(call link,check)
 
+# Its own objects come first, and so take the place of the library's connections and workers.
+$(BUILD)/tests/simulation/simulation_test: $(call objects,$(wildcard tests/simulation/*.c)) $(TEST_MAIN) $(BUILD)/libmcring.a
+	@mkdir -p $(@D)
+	$(call link,check) -Wl,--wrap=clock_gettime,--wrap=time,--wrap=log_write
+
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(TEST_MAIN) $(SUPPORT) $(BUILD)/libmcring.a | $(PROGRAMS)
 	@mkdir -p $(@D)
 	$(call link,check libmemcached)
 
 test-unit: $(call tests_in,unit)
 test-integration: $(call tests_in,integration)
-run-tests: $(call tests_in,integration) $(call tests_in,unit) $(FUZZERS:%=$(BUILD)/tests/fuzz/%_replay)
+run-tests: $(call tests_in,integration) $(call tests_in,simulation) $(call tests_in,unit) $(FUZZERS:%=$(BUILD)/tests/fuzz/%_replay)
 run-clients: $(call tests_in,clients)
 run-monitoring: $(call tests_in,monitoring)
 test-unit test-integration run-tests run-clients run-monitoring:
 	@tests/scripts/run-tests.sh $^
+
+simulate: $(BUILD)/tests/simulation/simulation_test
+	@SCHEDULES=$${SCHEDULES:-1000000} $<
 
 TESTS := run-tests
 
@@ -215,7 +224,7 @@ format:
 
 include conf/packaging.mk
 
-.PHONY: all libraries fuzz demo clean bench bench-placement bench-scaling format lint lint-c lint-format lint-layers lint-scripts \
+.PHONY: all libraries simulate fuzz demo clean bench bench-placement bench-scaling format lint lint-c lint-format lint-layers lint-scripts \
         test test-unit test-integration test-clients test-address test-thread run-tests run-clients \
         test-monitoring run-monitoring
 .SECONDARY:

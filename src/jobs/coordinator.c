@@ -41,6 +41,11 @@ bool coordinator_is_acknowledged(const struct coordinator *coordinator)
            have_workers_acknowledged(coordinator, coordinator->view_serial);
 }
 
+bool coordinator_is_followed(const struct coordinator *coordinator)
+{
+    return !coordinator->is_outdated && have_workers_acknowledged(coordinator, coordinator->serial);
+}
+
 bool coordinator_is_settled(const struct coordinator *coordinator)
 {
     return !coordinator->fleet->has_news && !view_is_switching(&coordinator->view) &&
@@ -138,8 +143,7 @@ static void take_step(void *context)
     fill_review(coordinator);
     advance_view(coordinator);
     journal_review(coordinator);
-    if (coordinator->is_outdated && coordinator->view.phase != PHASE_RECORDING)
-        publish_tables(coordinator);
+    publish_review(coordinator);
     records_tend(coordinator);
     pay_tend(coordinator);
     fill_tend(coordinator);

@@ -85,6 +85,8 @@ void coordinator_note_change(struct coordinator *coordinator);
 
 /* Whether every write and copy that began under an earlier view has ended. */
 bool coordinator_is_acknowledged(const struct coordinator *coordinator);
+/* Whether the workers have the latest of all that route tables hold. */
+bool coordinator_is_followed(const struct coordinator *coordinator);
 /* Whether the server's keys are with others that are up. */
 bool coordinator_has_moved_keys(const struct coordinator *coordinator, const struct node *node);
 /* Makes the ring that the records give the first to come into force. */

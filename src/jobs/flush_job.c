@@ -72,7 +72,6 @@ static void send_flush(struct flush_job *job, struct node *node, uint16_t purpos
 static void flush_others(struct flush_job *job)
 {
     struct coordinator *coordinator = job->coordinator;
-    job->step = FLUSH_OTHERS;
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
         if (node->server->id == job->first_id || node->left_at > 0)
@@ -87,8 +86,6 @@ static void flush_others(struct flush_job *job)
 static void begin_flushing(struct flush_job *job)
 {
     struct coordinator *coordinator = job->coordinator;
-    job->missed_some = job->may_spare_some = false;
-    job->first_id = 0;
     for (uint32_t i = 0; job->first_id == 0 && i < coordinator->node_count; i++) {
         if (coordinator->nodes[i]->in_service) {
             job->first_id = coordinator->nodes[i]->server->id;
@@ -111,9 +108,19 @@ static bool is_due_within(const struct coordinator *coordinator, uint64_t millis
     return flush->due > 0 && flush->due <= clock_unix_milliseconds() + milliseconds;
 }
 
-bool flush_job_is_overdue(const struct coordinator *coordinator)
+uint64_t flush_job_due(struct coordinator *coordinator)
 {
-    return is_due_within(coordinator, 0);
+    struct flush_job *job = &coordinator->flush;
+    const struct view *view = &coordinator->view;
+    if (coordinator_is_acknowledged(coordinator))
+        job->due = view->now->flush.due;
+    uint64_t dues[] = {job->due, view->now->flush.due, view->next ? view->next->flush.due : 0};
+    uint64_t first = UINT64_MAX, now = clock_unix_milliseconds();
+    for (size_t i = 0; i < COUNT_OF(dues); i++)
+        first = dues[i] > 0 ? MIN(first, dues[i]) : first;
+    if (first == UINT64_MAX || first <= now)
+        return first <= now ? 0 : UINT64_MAX;
+    return coordinator->worker->now + MIN(first - now - 1, UINT32_MAX) * MILLISECOND;
 }
 
 /* Orders to flush now that wait together are carried out together. */
@@ -122,6 +129,7 @@ static void take_next(struct flush_job *job)
     struct coordinator *coordinator = job->coordinator;
     struct flush_order *order = STAILQ_FIRST(&job->waiting);
     job->missed_some = job->may_spare_some = false;
+    job->first_id = 0;
     if (is_due_within(coordinator, HEAD_START_MS) &&
         job->latest.ordered <= coordinator->view.now->flush.ordered) {
         begin_flushing(job);
@@ -151,31 +159,30 @@ static bool is_in_force(const struct flush_job *job)
 {
     const struct coordinator *coordinator = job->coordinator;
     return coordinator->view.now->flush.ordered >= job->latest.ordered &&
-           coordinator_is_acknowledged(coordinator);
+           coordinator->view.now->floor >= job->floor && coordinator_is_acknowledged(coordinator);
 }
 
 static void advance(struct flush_job *job)
 {
     struct coordinator *coordinator = job->coordinator;
     uint64_t now = coordinator->worker->now;
-    if (job->step == FLUSH_FIRST && job->pending == 0)
-        job->step = FLUSH_RESTORING;
-    if (job->step == FLUSH_RESTORING && has_record_again(job))
-        flush_others(job);
-    if (job->step == FLUSH_OTHERS && job->pending == 0) {
-        if (buffer_length(&job->refusal) > 0 && !STAILQ_EMPTY(&job->running))
-            end(job, buffer_bytes(&job->refusal));
-        else
-            begin_recording(job, 0);
+    bool is_refused = buffer_length(&job->refusal) > 0 && !STAILQ_EMPTY(&job->running);
+    if (job->step == FLUSH_FIRST && job->pending == 0 && is_refused)
+        end(job, buffer_bytes(&job->refusal));
+    else if (job->step == FLUSH_FIRST && job->pending == 0)
+        begin_recording(job, 0);
+    if (job->step == FLUSH_RECORDING && is_in_force(job) && has_record_again(job)) {
+        job->step = FLUSH_OTHERS;
+        job->answer_at = coordinator->has_company ? now + OTHERS_HEAR_WITHIN : 0;
+        if (job->latest.due == 0)
+            flush_others(job);
     }
-    if (job->step == FLUSH_RECORDING && is_in_force(job)) {
-        job->step = FLUSH_LINGERING;
-        job->linger_until = now + (coordinator->has_company && (job->may_spare_some || job->latest.due > 0)
-                                       ? OTHERS_HEAR_WITHIN
-                                       : 0);
-    }
-    if (job->step == FLUSH_LINGERING && now >= job->linger_until)
-        end(job, job->missed_some && coordinator->has_company ? INCOMPLETE : DONE);
+    if (job->step != FLUSH_OTHERS || job->pending > 0)
+        return;
+    if (is_refused)
+        end(job, buffer_bytes(&job->refusal));
+    else if (now >= job->answer_at || !(job->may_spare_some || job->latest.due > 0))
+        end(job, job->missed_some && job->answer_at > 0 ? INCOMPLETE : DONE);
 }
 
 static void time_out(struct flush_orders *orders, uint64_t now, bool is_hopeless)

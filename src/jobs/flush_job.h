@@ -1,6 +1,6 @@
-/* Carries out flush_all. It is sent to every server that answers, and then becomes a new floor for all of
- * them, which also covers those that are out, and the items that memcached's own flush spares. The client
- * hears once that floor is recorded and in force.
+/* Carries out flush_all. It becomes a new floor for all servers, which also covers those that are out, and
+ * the items that memcached's own flush spares. It is also sent to every server that answers, to free their
+ * memory.
  *
  * A delay is kept in the ring, and not sent: on a server, a delayed flush revives the items of an earlier
  * one. */
@@ -17,13 +17,15 @@ struct flush_job {
     struct delayed_flush latest;
 
     STAILQ_HEAD(flush_orders, flush_order) waiting, running;
-    /* A flush erases the record, so one server goes first, and has its record again before the others go. */
-    enum { FLUSH_IDLE, FLUSH_FIRST, FLUSH_RESTORING, FLUSH_OTHERS, FLUSH_RECORDING, FLUSH_LINGERING } step;
+    /* One server goes first, to show that flushes are allowed. A flush erases the record and the
+     * announcements, so the others go only once the floor has been recorded. */
+    enum { FLUSH_IDLE, FLUSH_FIRST, FLUSH_RECORDING, FLUSH_OTHERS } step;
     struct parent parent;
     struct coordinator *coordinator;
-    uint64_t first_id, linger_until;
+    uint64_t first_id, answer_at;
     uint32_t pending;
     bool missed_some, may_spare_some;
+    uint64_t due; /* of the ring that the workers last acknowledged */
     struct buffer refusal;
 };
 
@@ -33,5 +35,6 @@ void flush_job_tend(struct coordinator *coordinator);
 /* Answers the orders that are left with an error. */
 void flush_job_stop(struct coordinator *coordinator);
 
-/* Whether a delayed flush has fallen due, and is not yet in force. */
-bool flush_job_is_overdue(const struct coordinator *coordinator);
+/* When a delayed flush falls due that is not yet in force, as clock_now() counts; or UINT64_MAX. No request
+ * may be served from then on. */
+uint64_t flush_job_due(struct coordinator *coordinator);

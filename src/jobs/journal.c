@@ -44,6 +44,9 @@ static void review_service(struct coordinator *coordinator, struct node *node)
     node->in_service = !reason && coordinator_serves(coordinator, node);
     if (node->left_at > 0 || (reason != NULL) == (node->out_since > 0))
         return;
+    if (!reason &&
+        !coordinator_is_followed(coordinator)) /* whoever reads the log may use the server at once */
+        return;
     note_event(node, reason);
     if (reason) {
         node->ejections++;
@@ -90,8 +93,6 @@ void journal_review(struct coordinator *coordinator)
         struct node *node = coordinator->nodes[i];
         review_service(coordinator, node);
         review_tokens(coordinator, node);
-        if (node->published_clean != node->server->clean_through)
-            coordinator_note_change(coordinator);
     }
     review_company(coordinator);
 }

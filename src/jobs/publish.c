@@ -6,7 +6,6 @@ static void add_server(struct route_table *table, struct node *node, const struc
     server->down = node->health.down;
     server->lacks_tokens = node->sync.tokens == TOKENS_UNUSABLE;
     server->marks = node->sync.marks;
-    node->published_clean = node->server->clean_through;
     table->oldest_version = MIN(table->oldest_version, node->server->version);
 }
 
@@ -37,4 +36,16 @@ void publish_tables(struct coordinator *coordinator)
     for (uint32_t i = 0; i < coordinator->pool_count; i++)
         if (coordinator->pools[i]->fleet == coordinator->fleet)
             pool_publish(coordinator->pools[i], make_table(coordinator, coordinator->pools[i]));
+}
+
+void publish_review(struct coordinator *coordinator)
+{
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        struct node *node = coordinator->nodes[i];
+        uint64_t clean_through = node->server->clean_through;
+        coordinator->is_outdated |= node->published_clean != clean_through;
+        node->published_clean = clean_through;
+    }
+    if (coordinator->is_outdated && coordinator->view.phase != PHASE_RECORDING)
+        publish_tables(coordinator);
 }

@@ -4,3 +4,6 @@
 #include "jobs/coordinator.h"
 
 void publish_tables(struct coordinator *coordinator);
+
+/* The same, if anything in them has changed. */
+void publish_review(struct coordinator *coordinator);

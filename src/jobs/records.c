@@ -57,7 +57,8 @@ static bool any_is_reachable(const struct coordinator *coordinator)
 static void set_lease(struct coordinator *coordinator)
 {
     const struct records *records = &coordinator->records;
-    coordinator->fleet->lease_until = records->lease == LEASE_HELD ? records->announced_until : 0;
+    coordinator->fleet->lease_until =
+        records->lease == LEASE_HELD ? MIN(records->announced_until, flush_job_due(coordinator)) : 0;
 }
 
 static uint64_t reading_deadline(const struct coordinator *coordinator)
@@ -92,10 +93,10 @@ static void review_rival(struct coordinator *coordinator)
     const struct peer *rival = peers_rival(&store->peers, store->layout, coordinator->worker->now);
     if (!store->ring || (rival ? rival->layout_id : 0) == records->rival_id)
         return;
-    struct layout *former = records->rival_id ? store_layout(store, records->rival_id) : NULL;
-    if (former) {
+    if (records->rival_id != 0) {
+        struct layout *former = layout_retain(store_layout(store, records->rival_id));
         layout_release(records->rival.layout);
-        records->rival = (struct past_layout){former->id, layout_retain(former), store_new_epoch(store)};
+        records->rival = (struct past_layout){records->rival_id, former, store_new_epoch(store)};
     }
     store_forget_layouts(store);
     if (rival && records->rival_id == 0)
@@ -193,7 +194,7 @@ static bool has_caught_up(const struct coordinator *coordinator)
 {
     const struct view *view = &coordinator->view;
     return (view->phase == PHASE_STEADY || (view->phase != PHASE_RECORDING && view->kind != CHANGE_URGENT)) &&
-           coordinator_is_acknowledged(coordinator) && !flush_job_is_overdue(coordinator);
+           coordinator_is_acknowledged(coordinator);
 }
 
 void records_tend(struct coordinator *coordinator)

@@ -35,14 +35,13 @@ static bool find_flag(const struct reply *reply, char letter, struct slice *toke
     return false;
 }
 
-/* A server that cannot store a value may remove the old one. */
 bool item_changed(const struct request *request, const struct reply *reply)
 {
     struct slice token;
     if (request->form.command == COMMAND_MG)
         return meta_find(request, 'T') || find_flag(reply, 'W', &token);
     return reply->code == REPLY_STORED || reply->code == REPLY_NUMBER || reply->code == REPLY_HD ||
-           reply->code == REPLY_VA || reply->code == REPLY_SERVER_ERROR;
+           reply->code == REPLY_VA;
 }
 
 bool item_is_delicate(const struct request *request)

@@ -50,6 +50,25 @@ bool plan_ejects(const struct ring *now, const struct reports *reports)
     return false;
 }
 
+static uint32_t count_undrained(const struct ring *ring)
+{
+    uint32_t count = 0;
+    for (uint32_t server = 0; server < ring->layout->server_count; server++)
+        count += !ring_standing(ring, ring->layout->server_ids[server])->drained;
+    return count;
+}
+
+static bool is_to_be_drained(const struct draft *draft, const struct server_report *report)
+{
+    return report->order == ORDER_DRAIN && count_undrained(draft->ring) > 1;
+}
+
+/* A reload can leave a pool with no other servers than drained ones. */
+static bool is_to_be_restored(const struct draft *draft, const struct server_report *report)
+{
+    return report->order == ORDER_RESTORE || count_undrained(draft->ring) == 0;
+}
+
 static void set_drained(struct draft *draft, uint64_t id, bool drained, uint64_t owner)
 {
     ring_set_state(draft->ring, id, STATE_OUT, owner);
@@ -102,7 +121,8 @@ static void obey(struct draft *draft, const struct server_report *report, struct
     bool may_move = reports_allow_moves(reports) && (standing.owner == 0 || standing.owner == reports->self);
     if (standing.drained && standing.owner == reports->self)
         set_drained(draft, report->id, true, 0);
-    else if (may_move && report->order == (standing.drained ? ORDER_RESTORE : ORDER_DRAIN) && !hands_over)
+    else if (may_move && !hands_over &&
+             (standing.drained ? is_to_be_restored : is_to_be_drained)(draft, report))
         set_drained(draft, report->id, !standing.drained, reports->self);
 }
 
@@ -132,7 +152,7 @@ static void plan_return(struct draft *draft, const struct server_report *report,
 
 static void plan_hand_over(struct draft *draft, const struct server_report *report, struct standing standing)
 {
-    if (report->order == ORDER_DRAIN && standing.state == STATE_SERVING)
+    if (standing.state == STATE_SERVING && is_to_be_drained(draft, report))
         set_drained(draft, report->id, true, draft->reports->self);
 }
 

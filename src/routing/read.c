@@ -23,13 +23,16 @@ static bool was_tried(const struct op *op, const struct server *server)
     return false;
 }
 
-/* During a switch, a worker that has the next ring in force already may write to that ring's targets only. */
-static bool is_leaving(const struct route_table *table, struct slice key, const struct server *server)
+/* During a switch, a worker that has the next ring in force already may write to that ring's targets only, or
+ * have acknowledged a flush. */
+static bool is_leaving(const struct route_table *table, struct slice key, const struct target *target)
 {
     if (!view_is_switching(&table->view))
         return false;
-    struct targets next = ring_targets(table->view.next, key, table->self);
-    return !ring_find_target(table->view.next, &next, server->id);
+    const struct ring *now = table->view.now, *next = table->view.next;
+    struct targets targets = ring_targets(next, key, table->self);
+    const struct target *stays = ring_find_target(next, &targets, now->layout->server_ids[target->server]);
+    return !stays || stays->since > target->since;
 }
 
 static struct choice choose(const struct router *router, const struct op *op)
@@ -47,7 +50,7 @@ static struct choice choose(const struct router *router, const struct op *op)
         uint64_t mark = route_table_mark(table, server, target->since);
         if (mark == MARK_PENDING || debts_has(&server->server->debts, key))
             choice.doubted = true;
-        else if (is_leaving(table, key, server->server))
+        else if (is_leaving(table, key, target))
             choice.waits = true;
         else
             return (struct choice){server, mark, target->stands_in, false, false};

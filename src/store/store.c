@@ -33,6 +33,11 @@ uint64_t store_new_epoch(struct store *store)
     return store->latest_epoch = MAX(store->latest_epoch + 1, clock_unix_milliseconds());
 }
 
+bool store_epoch_is_absurd(uint64_t epoch)
+{
+    return epoch > clock_unix_milliseconds() + UINT64_C(100) * 365 * 24 * 3600 * 1000;
+}
+
 void store_set_pool_names(struct store *store, const char *const *names, uint32_t count)
 {
     store->names.count = MIN(count + 1, STORE_NAMES_MAX);
@@ -163,12 +168,14 @@ void store_note_damage(struct store *store, const char *source, const char *faul
 bool store_take_record(struct store *store, struct slice text, const char *source, struct record_head *head)
 {
     const char *fault = record_read_head(text, head);
+    uint64_t latest =
+        fault ? 0 : MAX(head->epoch, MAX(head->clean_through, marks_latest(&head->marks).epoch));
+    fault = store_epoch_is_absurd(latest) ? "its epoch is more than a century ahead" : fault;
     fault = fault ? fault : store->ring ? hear(store, head) : find(store, head);
     if (fault) {
         store_note_damage(store, source, fault);
         return false;
     }
-    uint64_t latest = MAX(head->epoch, MAX(head->clean_through, marks_latest(&head->marks).epoch));
     store->latest_epoch = MAX(store->latest_epoch, latest);
     return true;
 }

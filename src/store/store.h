@@ -45,6 +45,8 @@ void store_free(struct store *store);
 
 /* Epochs follow the wall clock where they can, so that those of different runs and proxies compare. */
 uint64_t store_new_epoch(struct store *store);
+/* No clock is that wrong, and counting on from such an epoch could pass RECORD_EPOCH_MAX. */
+bool store_epoch_is_absurd(uint64_t epoch);
 
 void store_set_pool_names(struct store *store, const char *const *names, uint32_t count);
 void store_set_layout(struct store *store, struct layout *layout);

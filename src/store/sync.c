@@ -151,11 +151,12 @@ bool sync_lacks_mark(const struct sync *sync, const struct ring *ring)
                        server->clean_through) == MARK_PENDING;
 }
 
-/* A write that was given up on could land after the mark, and so pass for new. */
+/* A write that was given up on could land after the mark, and so pass for new. And only a probe's answer
+ * shows what kind of server it is. */
 static bool wants_mark(const struct sync *sync)
 {
     return sync->order.marks_for && sync_lacks_mark(sync, sync->order.marks_for) &&
-           server_of(sync)->fences == 0;
+           server_of(sync)->fences == 0 && counter_read(&server_of(sync)->good_probes) > 0;
 }
 
 static void outdate_records(struct sync *sync)

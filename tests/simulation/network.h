@@ -1,0 +1,12 @@
+/* Stands in for backend/connection.c, fence.c and jobs/scan.c. Messages take a random time, and wait while a
+ * path is cut or either end is frozen. What a connection had sent when it was given up still arrives later. */
+#pragma once
+
+#include "simulation/proxy.h"
+
+/* Call after any fault has begun or ended. */
+void network_stir(void);
+/* The proxy's process has ended, and sends and hears no more. */
+void network_forget(struct proxy *proxy);
+/* Once all proxies have ended. */
+void network_end(void);

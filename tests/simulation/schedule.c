@@ -1,0 +1,295 @@
+#include "simulation/schedule.h"
+
+#include "simulation/clients.h"
+#include "simulation/events.h"
+#include "simulation/history.h"
+#include "simulation/network.h"
+
+#define FOREIGN_KEY SLICE("foreign")
+#define HEALS_WITHIN (90 * SECOND)
+
+/* Most schedules have short waits, so that much happens in little time. All else is as by default, unless it
+ * is named here. */
+enum { QUICK = 1, REPLICATED = 2, WARM = 4, FEW_DEBTS = 8, NO_STAND_INS = 16, VARIANT_COUNT = 32 };
+
+static struct {
+    uint32_t variant, proxy_count;
+    uint32_t list;   /* that the proxies are being given */
+    uint64_t stride; /* about how long a fault lasts */
+    uint64_t faults_end;
+    uint32_t server_faults;
+    bool keeps_foreign[CACHE_COUNT];
+} run;
+
+static struct config *config_for(uint32_t variant)
+{
+    static struct config *made[VARIANT_COUNT];
+    struct buffer yaml = {0}, messages = {0};
+    if (made[variant])
+        return made[variant];
+    buffer_format(&yaml, "pool:\n  listen: 127.0.0.1:9\n  servers: [127.0.0.1:1, 127.0.0.1:2]\n  distribution: rendezvous\n%s%s%s%s%s",
+                  variant & QUICK ? "  timeout: 40\n  probe_timeout: 40\n  probe_interval: 60\n  probe_rise: 1\n"
+                                    "  server_retry_timeout: 20\n  max_retry_timeout: 100\n"
+                                  : "",
+                  variant & REPLICATED ? "  replicas: 2\n" : "", variant & WARM ? "  warm_up: true\n" : "",
+                  variant & FEW_DEBTS ? "  trust_table_size: 1\n" : "",
+                  variant & NO_STAND_INS ? "  auto_eject_hosts: false\n" : "");
+    made[variant] = config_parse("simulation", buffer_bytes(&yaml), &messages);
+    INVARIANT(made[variant]);
+    buffer_free(&yaml);
+    buffer_free(&messages);
+    return made[variant];
+}
+
+static uint64_t fault_end(void)
+{
+    return MIN(now + draw(one_in(4) ? run.stride / 4 : 2 * run.stride), run.faults_end);
+}
+
+/* ---- Faults of servers and paths */
+
+static void mend_server(void *subject)
+{
+    struct cache *cache = subject;
+    TRACE("cache %td is well again", cache - caches);
+    cache->is_dead = cache->is_frozen = cache->errs = false;
+    for (uint32_t i = 0; i < PROXIES_MAX; i++)
+        proxies[i].is_cut_from[cache - caches] = false;
+    run.server_faults--;
+    network_stir();
+}
+
+static bool has_fault(const struct cache *cache)
+{
+    bool is_cut = false;
+    for (uint32_t i = 0; i < PROXIES_MAX; i++)
+        is_cut |= proxies[i].is_cut_from[cache - caches];
+    return is_cut || cache->is_dead || cache->is_frozen || cache->errs;
+}
+
+static void kill_server(struct cache *cache)
+{
+    cache->is_dead = true;
+    cache->life++;
+    if (one_in(4)) /* a warm restart */
+        return;
+    cache_empty(cache);
+    cache->counter = 0;
+    run.keeps_foreign[cache - caches] = false;
+}
+
+/* Proxies without etcd notice each other only through a server that both can reach. */
+static void harm_server(void)
+{
+    struct cache *cache = &caches[draw(CACHE_COUNT)];
+    uint64_t kind = draw(8);
+    if (has_fault(cache) || run.server_faults >= (run.proxy_count > 1 ? 1 : 2))
+        return;
+    TRACE("cache %td %s", cache - caches, kind < 3 ? "freezes" : kind < 5 ? "dies" : kind < 7 ? "is cut off" : "errs");
+    cache->is_frozen = kind < 3;
+    cache->errs = kind == 7;
+    if (kind == 3 || kind == 4)
+        kill_server(cache);
+    for (uint64_t i = 0, cut = 1 + draw(7); (kind == 5 || kind == 6) && i < PROXIES_MAX; i++)
+        proxies[i].is_cut_from[cache - caches] = cut >> i & 1;
+    run.server_faults++;
+    event_at(fault_end(), mend_server, cache);
+    network_stir();
+}
+
+static void evict(void)
+{
+    struct cache *cache = &caches[draw(CACHE_COUNT)];
+    struct item *item = cache->item_count > 0 ? &cache->items[draw(cache->item_count)] : NULL;
+    if (item && !slice_equals(item_key(item), FOREIGN_KEY)) {
+        TRACE("cache %td evicts %.*s", cache - caches, (int)item->key_length, item->key);
+        cache_remove(cache, item);
+    }
+}
+
+/* ---- Faults of proxies, and orders */
+
+static uint64_t recorded_epoch(const struct cache *cache)
+{
+    uint64_t epoch = 0;
+    struct record_head head;
+    for (const struct item *item = cache->items; item < cache->items + cache->item_count; item++)
+        if (slice_starts_with(item_key(item), SLICE("mcring:ring:")) && !record_read_head(buffer_bytes(&item->value), &head))
+            epoch = MAX(epoch, head.epoch);
+    return epoch;
+}
+
+/* The manual names it as a limit if a proxy starts and can reach no server with the newest record. */
+static uint32_t count_newest_records(const struct proxy *proxy, uint64_t newest)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < CACHE_COUNT; i++)
+        count += list_names(run.list, i) && !caches[i].is_dead && !caches[i].is_frozen && !proxy->is_cut_from[i] &&
+                 recorded_epoch(&caches[i]) >= newest;
+    return count;
+}
+
+static uint64_t newest_epochs[PROXIES_MAX];
+
+static void restart(void *subject)
+{
+    struct proxy *proxy = subject;
+    if (proxy->state == PROXY_STOPPING) {
+        newest_epochs[proxy->index] = proxy->coordinator->view.now->epoch;
+        event_at(now + MILLISECOND, restart, proxy);
+        return;
+    }
+    uint64_t newest = newest_epochs[proxy->index];
+    for (uint32_t i = 0; i < CACHE_COUNT; i++)
+        newest = MAX(newest, recorded_epoch(&caches[i]));
+    if (count_newest_records(proxy, newest) >= 2)
+        proxy_start(proxy, config_for(run.variant), run.list);
+    else if (now < run.faults_end)
+        event_at(now + run.stride / 2, restart, proxy);
+}
+
+static void change_list(void)
+{
+    uint32_t list = run.list ^ 1U << draw(LABEL_COUNT + 1);
+    if (__builtin_popcount(list % POINTS_ELSEWHERE) >= 3)
+        run.list = list;
+}
+
+static void end_proxy(struct proxy *proxy)
+{
+    history_forget_errors();
+    newest_epochs[proxy->index] = proxy->coordinator->view.now->epoch;
+    (one_in(2) ? proxy_crash : proxy_stop)(proxy);
+    if (run.proxy_count == 1 && one_in(2))
+        change_list();
+    event_at(now + draw(run.stride / 2), restart, proxy);
+}
+
+static void order_drain(struct proxy *proxy)
+{
+    struct coordinator *coordinator = proxy->coordinator;
+    struct node *node = coordinator->nodes[draw(coordinator->node_count)];
+    bool drains = !ring_standing(coordinator->view.now, node->server->id)->drained;
+    if (node->left_at > 0 || coordinator->has_company || (drains && coordinator->view.now->serving_count <= 2))
+        return;
+    TRACE("proxy %u is told to %s cache %u", proxy->index, drains ? "drain" : "restore", cache_with_id(node->server->id));
+    proxy_enter(proxy->host.worker);
+    coordinator_order_drain(coordinator, node, drains);
+}
+
+static void disturb_proxy(struct proxy *proxy)
+{
+    uint64_t kind = draw(16);
+    if (kind < 3) {
+        end_proxy(proxy);
+    } else if (kind < 5) {
+        proxy->frozen_until = one_in(3) ? MIN(now + draw(3 * LEASE), run.faults_end) : fault_end();
+        TRACE("proxy %u is frozen for %ju ms", proxy->index, (uintmax_t)((proxy->frozen_until - now) / MILLISECOND));
+    } else if (kind < 8) {
+        order_drain(proxy);
+    } else if (kind == 8) {
+        memset(run.keeps_foreign, 0, sizeof run.keeps_foreign);
+        clients_flush(proxy, one_in(3));
+    } else if (run.proxy_count == 1) {
+        change_list();
+        proxy_reload(proxy, config_for(run.variant), run.list);
+    }
+}
+
+static void disturb(void *unused)
+{
+    struct proxy *proxy = &proxies[draw(run.proxy_count)];
+    uint64_t kind = draw(8);
+    (void)unused;
+    if (now >= run.faults_end)
+        return;
+    if (kind < 4)
+        harm_server();
+    else if (kind == 4)
+        evict();
+    else if (proxy->state == PROXY_RUNNING && proxy_is_awake(proxy, now))
+        disturb_proxy(proxy);
+    event_at(now + draw(one_in(3) ? 3 * MILLISECOND : run.stride), disturb, NULL);
+}
+
+/* ---- The run */
+
+static void prepare_caches(void)
+{
+    struct request foreign;
+    struct buffer reply = {0};
+    request_begin(&foreign, COMMAND_SET, FOREIGN_KEY);
+    foreign.flags = 0;
+    bool spares_some = one_in(2);
+    for (struct cache *cache = caches; cache < caches + CACHE_COUNT; cache++) {
+        cache_empty(cache);
+        cache->is_dead = cache->is_frozen = cache->errs = false;
+        cache->spares_some = spares_some;
+        cache->phase = draw(SECOND);
+        cache->counter = draw(100);
+        cache_run(cache, &foreign, &reply);
+        run.keeps_foreign[cache - caches] = !(run.variant & WARM); /* which moves whatever it lists */
+    }
+    buffer_free(&reply);
+}
+
+static void begin(uint64_t seed)
+{
+    events_begin(seed);
+    history_begin();
+    run.variant = (one_in(16) ? 0 : QUICK) | (one_in(3) ? REPLICATED : 0) | (one_in(3) ? WARM : 0) |
+                  (one_in(6) ? FEW_DEBTS : 0) | (one_in(12) ? NO_STAND_INS : 0);
+    run.proxy_count = one_in(5) ? 2 + (uint32_t)draw(PROXIES_MAX - 1) : 1;
+    run.list = one_in(2) ? 007 : 017;
+    run.stride = run.variant & QUICK && !one_in(16) ? 150 * MILLISECOND : 2 * SECOND;
+    run.faults_end = now + run.stride * (2 + draw(8));
+    run.server_faults = 0;
+    TRACE("variant %u, with %u proxies", run.variant, run.proxy_count);
+    prepare_caches();
+    clients_begin(run.stride / 12, run.proxy_count == 1);
+    for (uint32_t i = 0; i < PROXIES_MAX; i++) {
+        proxies[i].index = i;
+        newest_epochs[i] = 0;
+        memset(proxies[i].is_cut_from, 0, sizeof proxies[i].is_cut_from);
+        if (i < run.proxy_count)
+            event_at(now + (i == 0 ? 0 : draw(2 * run.stride)), restart, &proxies[i]);
+    }
+    event_at(now + draw(run.stride), disturb, NULL);
+}
+
+static bool is_healed(struct proxy *proxy)
+{
+    const struct coordinator *coordinator = proxy->coordinator;
+    const struct ring *ring = coordinator->view.now;
+    for (uint32_t i = 0; i < ring->standing_count; i++)
+        if (ring->standings[i].state != STATE_SERVING && !ring->standings[i].drained)
+            return false;
+    return coordinator->view.phase == PHASE_STEADY && ring->layout_id == coordinator->layout->id && clients_try(proxy);
+}
+
+static void await_healing(struct proxy *proxy)
+{
+    uint64_t deadline = now + HEALS_WITHIN;
+    while (proxy->state == PROXY_RUNNING && !events_failure() && !is_healed(proxy)) {
+        if (now > deadline)
+            events_fail("proxy %u does not serve again", proxy->index);
+        events_run_until(now + run.stride);
+    }
+}
+
+const char *schedule_run(uint64_t seed)
+{
+    begin(seed);
+    events_run_until(run.faults_end + run.stride);
+    clients_pause();
+    for (uint32_t i = 0; i < PROXIES_MAX; i++)
+        await_healing(&proxies[i]);
+    for (uint32_t i = 0; i < CACHE_COUNT; i++)
+        if (run.keeps_foreign[i] && !cache_find(&caches[i], FOREIGN_KEY))
+            events_fail("cache %u has lost an item that no client wrote", i);
+    for (uint32_t i = 0; i < PROXIES_MAX; i++)
+        if (proxies[i].state != PROXY_ABSENT)
+            proxy_crash(&proxies[i]);
+    network_end();
+    return events_failure();
+}

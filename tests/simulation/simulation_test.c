@@ -1,0 +1,55 @@
+/* SCHEDULES and SEED choose how many schedules are run, and the first. With TRACE set, each is told in full. */
+#include "simulation/clients.h"
+#include "simulation/events.h"
+#include "simulation/schedule.h"
+#include "unit/suite.h"
+
+#include <stdio.h>
+
+static uint64_t setting(const char *name, uint64_t fallback)
+{
+    return getenv(name) ? strtoull(getenv(name), NULL, 10) : fallback;
+}
+
+START_TEST(no_schedule_breaks_the_promise)
+{
+    uint64_t first = setting("SEED", 1), count = setting("SCHEDULES", 3000), failed = 0;
+    is_traced = getenv("TRACE");
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        const char *failure = schedule_run(seed);
+        if (failure && failed++ < 20)
+            printf("SEED=%ju: %s\n", (uintmax_t)seed, failure);
+    }
+    printf("%ju schedules, %ju failed: %ju reads with %ju hits, %ju writes with %ju errors\n", (uintmax_t)count,
+           (uintmax_t)failed, (uintmax_t)client_tally.reads, (uintmax_t)client_tally.hits,
+           (uintmax_t)client_tally.writes, (uintmax_t)client_tally.errors);
+    fflush(stdout);
+    ck_assert_uint_eq(failed, 0);
+    ck_assert_uint_gt(client_tally.hits, client_tally.reads / 4);
+}
+END_TEST
+
+START_TEST(a_seed_replays_exactly)
+{
+    uint64_t digests[20];
+    for (uint64_t seed = 0; seed < COUNT_OF(digests); seed++) {
+        schedule_run(seed);
+        digests[seed] = events_digest();
+    }
+    for (uint64_t seed = COUNT_OF(digests); seed-- > 0;) {
+        schedule_run(seed);
+        ck_assert_uint_eq(events_digest(), digests[seed]);
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("simulation");
+    TCase *cases = tcase_create("simulation");
+    tcase_set_timeout(cases, 0);
+    tcase_add_test(cases, no_schedule_breaks_the_promise);
+    tcase_add_test(cases, a_seed_replays_exactly);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
