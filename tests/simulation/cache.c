@@ -120,7 +120,8 @@ static void describe(const struct cache *cache, const struct request *request, c
         say(reply, "HD");
     for (const struct meta_flag *flag = request->meta; flag < request->meta + request->meta_count; flag++) {
         if (flag->letter == 'c' || flag->letter == 'f')
-            say_number(reply, flag->letter == 'c' ? " c" : " f", flag->letter == 'c' ? item->token : item->flags);
+            say_number(reply, flag->letter == 'c' ? " c" : " f",
+                       flag->letter == 'c' ? item->token : item->flags);
         else if (flag->letter == 't' && item->expires == 0)
             say(reply, " t-1");
         else if (flag->letter == 't')
@@ -132,7 +133,8 @@ static void describe(const struct cache *cache, const struct request *request, c
         say(reply, "\r\n");
 }
 
-static void run_meta(struct cache *cache, const struct request *request, struct item *item, struct buffer *reply)
+static void run_meta(struct cache *cache, const struct request *request, struct item *item,
+                     struct buffer *reply)
 {
     enum command command = request->form.command;
     const struct meta_flag *token = meta_find(request, 'C'), *mode = meta_find(request, 'M');

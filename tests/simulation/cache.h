@@ -17,9 +17,9 @@ struct item {
 struct cache {
     uint32_t life; /* it rises at each death */
     bool is_dead, is_frozen;
-    bool errs;         /* it answers some commands with an error */
-    bool spares_some;  /* flush_all leaves the items of the last second, as in memcached 1.6.25 and later */
-    uint64_t phase;    /* of its clock, which counts whole seconds */
+    bool errs;        /* it answers some commands with an error */
+    bool spares_some; /* flush_all leaves the items of the last second, as in memcached 1.6.25 and later */
+    uint64_t phase;   /* of its clock, which counts whole seconds */
     uint64_t counter;
     uint32_t item_count;
     struct item items[CACHE_ITEMS_MAX];

@@ -51,7 +51,8 @@ static uint64_t number_in(struct slice text)
 /* A later flush replaces a delayed one, so that can be counted on only if no other was near. */
 static void take_flush(struct client *client, const struct command_sent *sent, bool succeeded)
 {
-    bool was_alone = --flushes_in_flight == 0 && last_flush_began == sent->began && last_flush_ended < sent->began;
+    bool was_alone =
+        --flushes_in_flight == 0 && last_flush_began == sent->began && last_flush_ended < sent->began;
     client->is_flushing = false;
     last_flush_ended = succeeded && last_flush_ended != UINT64_MAX ? history_moment() : UINT64_MAX;
     if (succeeded && sent->due == 0)
@@ -74,7 +75,8 @@ static void take_read(struct client *client, const struct command_sent *sent, co
 static void take_write(const struct command_sent *sent, const struct reply *reply, bool proxy_runs)
 {
     enum command command = sent->command;
-    bool found_none = reply->code == REPLY_NOT_FOUND || (reply->code == REPLY_NOT_STORED && command != COMMAND_ADD);
+    bool found_none =
+        reply->code == REPLY_NOT_FOUND || (reply->code == REPLY_NOT_STORED && command != COMMAND_ADD);
     bool was_refused = found_none || reply->code == REPLY_NOT_STORED || reply->code == REPLY_EXISTS;
     client_tally.writes++;
     if (reply_is_error(reply)) {
@@ -129,12 +131,14 @@ static struct command_sent *begin(struct client *client, const struct request *r
     while (sent->op)
         sent++;
     proxy_enter(router_of(client)->worker);
-    *sent = (struct command_sent){.op = op_create(router_of(client)->worker, &client->parent, &request->form, request->key),
-                                  .command = request->form.command,
-                                  .key = key,
-                                  .began = history_moment()};
+    *sent = (struct command_sent){
+        .op = op_create(router_of(client)->worker, &client->parent, &request->form, request->key),
+        .command = request->form.command,
+        .key = key,
+        .began = history_moment()};
     client->sent_count++;
-    TRACE("  client %u.%u: %s k%u begins", client->proxy->index, client->worker, commands[sent->command].name.data, key);
+    TRACE("  client %u.%u: %s k%u begins", client->proxy->index, client->worker,
+          commands[sent->command].name.data, key);
     return sent;
 }
 
@@ -178,8 +182,8 @@ static bool can_send(const struct client *client, uint32_t key)
 static void send_any(void *unused)
 {
     static const enum command mix[] = {
-        COMMAND_GET, COMMAND_GET, COMMAND_GET,    COMMAND_GET,  COMMAND_GET,   COMMAND_GETS,
-        COMMAND_MG,  COMMAND_SET, COMMAND_SET,    COMMAND_SET,  COMMAND_SET,   COMMAND_DELETE,
+        COMMAND_GET, COMMAND_GET, COMMAND_GET,     COMMAND_GET,  COMMAND_GET,   COMMAND_GETS,
+        COMMAND_MG,  COMMAND_SET, COMMAND_SET,     COMMAND_SET,  COMMAND_SET,   COMMAND_DELETE,
         COMMAND_ADD, COMMAND_CAS, COMMAND_REPLACE, COMMAND_INCR, COMMAND_TOUCH,
     };
     uint32_t proxy = (uint32_t)draw(PROXIES_MAX), key = (uint32_t)MIN(draw(KEY_COUNT), draw(KEY_COUNT));
@@ -203,7 +207,8 @@ void clients_begin(uint64_t gap, bool proxy_is_lone)
     static const struct parent_type type = {.on_end = on_end};
     for (uint32_t proxy = 0; proxy < PROXIES_MAX; proxy++)
         for (uint32_t worker = 0; worker < CLIENT_WORKERS; worker++)
-            clients[proxy][worker] = (struct client){.parent.type = &type, .proxy = &proxies[proxy], .worker = worker};
+            clients[proxy][worker] =
+                (struct client){.parent.type = &type, .proxy = &proxies[proxy], .worker = worker};
     mean_gap = gap;
     is_lone = proxy_is_lone;
     is_paused = false;

@@ -22,8 +22,8 @@ static size_t event_count, capacity;
 static uint64_t serial, generator;
 static char failure[256];
 
-int __wrap_clock_gettime(clockid_t clock, struct timespec *time); // NOLINT: the linker names these
-time_t __wrap_time(time_t *unused);                               // NOLINT
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time);     // NOLINT: the linker names these
+time_t __wrap_time(time_t *unused);                                   // NOLINT
 void __wrap_log_write(enum log_level level, const char *format, ...); // NOLINT
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time) // NOLINT

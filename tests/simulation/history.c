@@ -29,7 +29,8 @@ uint64_t history_moment(void)
     if (delayed_flush && delayed_flush->began == NOT_YET && now >= flush_earliest)
         delayed_flush->began = ++moment;
     if (delayed_flush && now >= flush_latest) {
-        *delayed_flush = (struct write_entry){ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED};
+        *delayed_flush =
+            (struct write_entry){ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED};
         delayed_flush = NULL;
     }
     return ++moment;
@@ -88,14 +89,16 @@ void history_call_off_flush(void)
 static bool may_have_left(const struct write_entry *entry, uint64_t value)
 {
     return entry->state != WRITE_CANCELLED && entry->value != NO_VALUE &&
-           (value == ANY_VALUE || entry->value == value || (entry->value == ANY_VALUE && value % VALUE_STEP > 0));
+           (value == ANY_VALUE || entry->value == value ||
+            (entry->value == ANY_VALUE && value % VALUE_STEP > 0));
 }
 
 void history_check(uint32_t key, uint64_t value, uint64_t began)
 {
     uint64_t horizon = 0; /* whatever had ended by then has been overwritten */
     for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
-        if ((entry->key == key || entry->key == ALL_KEYS) && entry->state == WRITE_ACKNOWLEDGED && entry->ended < began)
+        if ((entry->key == key || entry->key == ALL_KEYS) && entry->state == WRITE_ACKNOWLEDGED &&
+            entry->ended < began)
             horizon = MAX(horizon, entry->began);
     for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
         if (entry->key == key && entry->ended > horizon && may_have_left(entry, value))

@@ -13,7 +13,7 @@ enum { KEY_COUNT = 6, ALL_KEYS = KEY_COUNT };
 /* A stored value is a multiple of this, so that what `incr` makes of it still tells where it came from. */
 enum { VALUE_STEP = 1000 };
 
-#define NO_VALUE UINT64_C(0)  /* what a delete leaves */
+#define NO_VALUE UINT64_C(0) /* what a delete leaves */
 #define ANY_VALUE UINT64_MAX /* what a failed `add` has seen, or an `incr` in flight may leave */
 
 struct write_entry;

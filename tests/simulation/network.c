@@ -216,7 +216,8 @@ struct connection *connection_create(struct worker *worker, struct upstream *ups
     return upstream->slots[slot].connection = connection;
 }
 
-void connection_configure(struct connection *connection, struct config *config, const struct pool_config *settings)
+void connection_configure(struct connection *connection, struct config *config,
+                          const struct pool_config *settings)
 {
     connection->config = config;
     connection->settings = settings;
@@ -339,7 +340,8 @@ bool connections_fail_all(struct worker *worker)
 
 void connections_free_all(struct worker *worker)
 {
-    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection; connection = next) {
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
         next = LIST_NEXT(connection, in_worker);
         upstream_release(connection->upstream);
         free(connection);
@@ -383,8 +385,10 @@ bool scan_take(struct scan *scan, struct listed_item *item)
 
 struct scan_progress scan_progress(struct scan *scan)
 {
-    return (struct scan_progress){scan->has_failed ? SCAN_FAILED : scan->count > 0 ? SCAN_RUNNING : SCAN_ENDED, 0,
-                                  "it does not answer"};
+    return (struct scan_progress){scan->has_failed  ? SCAN_FAILED
+                                  : scan->count > 0 ? SCAN_RUNNING
+                                                    : SCAN_ENDED,
+                                  0, "it does not answer"};
 }
 
 void scan_free(struct scan *scan)

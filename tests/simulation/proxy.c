@@ -3,6 +3,7 @@
 #include "routing/hold.h"
 #include "simulation/clients.h"
 #include "simulation/events.h"
+#include "simulation/history.h"
 #include "simulation/network.h"
 
 #define CHECK_INTERVAL (5 * MILLISECOND)
@@ -183,7 +184,7 @@ void proxy_crash(struct proxy *proxy)
 {
     TRACE("proxy %u ends", proxy->index);
     proxy->state = PROXY_ABSENT;
-    proxy->life++;
+    history_forget_errors();
     network_forget(proxy);
     for (uint32_t i = 0; i <= CONTROL; i++)
         proxy->workers[i].worker.exiting = true;

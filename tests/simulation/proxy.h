@@ -22,7 +22,6 @@ struct simulated_worker {
 struct proxy {
     uint32_t index;
     enum { PROXY_ABSENT, PROXY_RUNNING, PROXY_STOPPING } state;
-    uint32_t life;
     uint64_t frozen_until;
     int64_t clock_skew;
     bool is_cut_from[CACHE_COUNT];

@@ -27,10 +27,13 @@ static struct config *config_for(uint32_t variant)
     struct buffer yaml = {0}, messages = {0};
     if (made[variant])
         return made[variant];
-    buffer_format(&yaml, "pool:\n  listen: 127.0.0.1:9\n  servers: [127.0.0.1:1, 127.0.0.1:2]\n  distribution: rendezvous\n%s%s%s%s%s",
-                  variant & QUICK ? "  timeout: 40\n  probe_timeout: 40\n  probe_interval: 60\n  probe_rise: 1\n"
-                                    "  server_retry_timeout: 20\n  max_retry_timeout: 100\n"
-                                  : "",
+    buffer_format(&yaml,
+                  "pool:\n  listen: 127.0.0.1:9\n  servers: [127.0.0.1:1, 127.0.0.1:2]\n  distribution: "
+                  "rendezvous\n%s%s%s%s%s",
+                  variant & QUICK
+                      ? "  timeout: 40\n  probe_timeout: 40\n  probe_interval: 60\n  probe_rise: 1\n"
+                        "  server_retry_timeout: 20\n  max_retry_timeout: 100\n"
+                      : "",
                   variant & REPLICATED ? "  replicas: 2\n" : "", variant & WARM ? "  warm_up: true\n" : "",
                   variant & FEW_DEBTS ? "  trust_table_size: 1\n" : "",
                   variant & NO_STAND_INS ? "  auto_eject_hosts: false\n" : "");
@@ -85,7 +88,11 @@ static void harm_server(void)
     uint64_t kind = draw(8);
     if (has_fault(cache) || run.server_faults >= (run.proxy_count > 1 ? 1 : 2))
         return;
-    TRACE("cache %td %s", cache - caches, kind < 3 ? "freezes" : kind < 5 ? "dies" : kind < 7 ? "is cut off" : "errs");
+    TRACE("cache %td %s", cache - caches,
+          kind < 3   ? "freezes"
+          : kind < 5 ? "dies"
+          : kind < 7 ? "is cut off"
+                     : "errs");
     cache->is_frozen = kind < 3;
     cache->errs = kind == 7;
     if (kind == 3 || kind == 4)
@@ -114,7 +121,8 @@ static uint64_t recorded_epoch(const struct cache *cache)
     uint64_t epoch = 0;
     struct record_head head;
     for (const struct item *item = cache->items; item < cache->items + cache->item_count; item++)
-        if (slice_starts_with(item_key(item), SLICE("mcring:ring:")) && !record_read_head(buffer_bytes(&item->value), &head))
+        if (slice_starts_with(item_key(item), SLICE("mcring:ring:")) &&
+            !record_read_head(buffer_bytes(&item->value), &head))
             epoch = MAX(epoch, head.epoch);
     return epoch;
 }
@@ -124,8 +132,8 @@ static uint32_t count_newest_records(const struct proxy *proxy, uint64_t newest)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < CACHE_COUNT; i++)
-        count += list_names(run.list, i) && !caches[i].is_dead && !caches[i].is_frozen && !proxy->is_cut_from[i] &&
-                 recorded_epoch(&caches[i]) >= newest;
+        count += list_names(run.list, i) && !caches[i].is_dead && !caches[i].is_frozen &&
+                 !proxy->is_cut_from[i] && recorded_epoch(&caches[i]) >= newest;
     return count;
 }
 
@@ -157,7 +165,6 @@ static void change_list(void)
 
 static void end_proxy(struct proxy *proxy)
 {
-    history_forget_errors();
     newest_epochs[proxy->index] = proxy->coordinator->view.now->epoch;
     (one_in(2) ? proxy_crash : proxy_stop)(proxy);
     if (run.proxy_count == 1 && one_in(2))
@@ -170,9 +177,11 @@ static void order_drain(struct proxy *proxy)
     struct coordinator *coordinator = proxy->coordinator;
     struct node *node = coordinator->nodes[draw(coordinator->node_count)];
     bool drains = !ring_standing(coordinator->view.now, node->server->id)->drained;
-    if (node->left_at > 0 || coordinator->has_company || (drains && coordinator->view.now->serving_count <= 2))
+    if (node->left_at > 0 || coordinator->has_company ||
+        (drains && coordinator->view.now->serving_count <= 2))
         return;
-    TRACE("proxy %u is told to %s cache %u", proxy->index, drains ? "drain" : "restore", cache_with_id(node->server->id));
+    TRACE("proxy %u is told to %s cache %u", proxy->index, drains ? "drain" : "restore",
+          cache_with_id(node->server->id));
     proxy_enter(proxy->host.worker);
     coordinator_order_drain(coordinator, node, drains);
 }
@@ -184,7 +193,8 @@ static void disturb_proxy(struct proxy *proxy)
         end_proxy(proxy);
     } else if (kind < 5) {
         proxy->frozen_until = one_in(3) ? MIN(now + draw(3 * LEASE), run.faults_end) : fault_end();
-        TRACE("proxy %u is frozen for %ju ms", proxy->index, (uintmax_t)((proxy->frozen_until - now) / MILLISECOND));
+        TRACE("proxy %u is frozen for %ju ms", proxy->index,
+              (uintmax_t)((proxy->frozen_until - now) / MILLISECOND));
     } else if (kind < 8) {
         order_drain(proxy);
     } else if (kind == 8) {
@@ -264,7 +274,8 @@ static bool is_healed(struct proxy *proxy)
     for (uint32_t i = 0; i < ring->standing_count; i++)
         if (ring->standings[i].state != STATE_SERVING && !ring->standings[i].drained)
             return false;
-    return coordinator->view.phase == PHASE_STEADY && ring->layout_id == coordinator->layout->id && clients_try(proxy);
+    return coordinator->view.phase == PHASE_STEADY && ring->layout_id == coordinator->layout->id &&
+           clients_try(proxy);
 }
 
 static void await_healing(struct proxy *proxy)

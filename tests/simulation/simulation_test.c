@@ -1,4 +1,5 @@
-/* SCHEDULES and SEED choose how many schedules are run, and the first. With TRACE set, each is told in full. */
+/* SCHEDULES and SEED choose how many schedules are run, and the first. With TRACE set, each is told in full.
+ */
 #include "simulation/clients.h"
 #include "simulation/events.h"
 #include "simulation/schedule.h"
@@ -20,8 +21,8 @@ START_TEST(no_schedule_breaks_the_promise)
         if (failure && failed++ < 20)
             printf("SEED=%ju: %s\n", (uintmax_t)seed, failure);
     }
-    printf("%ju schedules, %ju failed: %ju reads with %ju hits, %ju writes with %ju errors\n", (uintmax_t)count,
-           (uintmax_t)failed, (uintmax_t)client_tally.reads, (uintmax_t)client_tally.hits,
+    printf("%ju schedules, %ju failed: %ju reads with %ju hits, %ju writes with %ju errors\n",
+           (uintmax_t)count, (uintmax_t)failed, (uintmax_t)client_tally.reads, (uintmax_t)client_tally.hits,
            (uintmax_t)client_tally.writes, (uintmax_t)client_tally.errors);
     fflush(stdout);
     ck_assert_uint_eq(failed, 0);
