@@ -11,8 +11,9 @@
 #include <stdint.h>
 
 enum {
-    REGISTRY_VALUE_MAX = 1 << 20, /* a longer value is not written, and is read as `oversized` */
-    REGISTRY_ENTRIES_MAX = 16384, /* under one prefix; more is a failure to read it */
+    REGISTRY_VALUE_MAX = 1 << 20,  /* a longer value is not written, and is read as `oversized` */
+    REGISTRY_ENTRIES_MAX = 16384,  /* under one prefix; more is a failure to read it */
+    REGISTRY_BYTES_MAX = 16 << 20, /* likewise, of the keys and values together */
 };
 
 struct entry {
@@ -50,7 +51,8 @@ struct transaction {
 
 enum verdict {
     VERDICT_DONE,
-    VERDICT_REFUSED, /* a condition did not hold, or the lease had ended, so nothing was changed */
+    VERDICT_REFUSED, /* a condition did not hold, the lease had ended, or a limit was passed: nothing changed
+                      */
     VERDICT_UNKNOWN, /* no answer in time: it may have been done, or be done yet */
 };
 
@@ -64,13 +66,16 @@ struct registry {
     uint64_t lease;       /* which one this is, or 0 while there is none */
     uint64_t lease_until; /* by clock_now(), its keys stand at least until then, unless all data is lost */
     const char *failure;  /* why it cannot be reached, without secrets, or NULL */
-    /* Runs when any of those three has changed. */
+    uint64_t data_losses; /* how often its revision has fallen, or another store was found in its place */
+    /* Runs when any of those four has changed. */
     void (*on_news)(void *context);
     void *context;
 };
 
 struct registry_methods {
-    /* Copies what it is given. `revision` is that of the writes, if they were done. */
+    /* Copies what it is given. `revision` is that of the writes, if they were done. Commits that are under
+     * way together may be done in any order. One holds up to 128 conditions and 128 writes, each to another
+     * key. */
     struct registry_call *(*commit)(struct registry *registry, const struct transaction *transaction,
                                     void (*on_done)(void *context, enum verdict verdict, uint64_t revision),
                                     void *context);
