@@ -2,11 +2,11 @@
 #include "store/etcd.h"
 #include "support/etcd.h"
 #include "support/harness.h"
-#include "support/relay.h"
 #include "support/secure.h"
 
 #include <dlfcn.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <inttypes.h>
@@ -375,26 +375,6 @@ START_TEST(one_member_of_three_costs_no_lease)
     AWAIT_SEEN(seen, "mine=1 next=2 ");
 }
 
-/* libcurl's own retry, on a connection that it reused, is the danger. */
-START_TEST(a_commit_is_sent_once)
-{
-    struct etcd *etcd = etcd_start((struct etcd_setup){0});
-    struct relay *relay = relay_start(etcd->members[0].address);
-    join(text("--etcd http://%s,http://%s", scratch_address(), relay->address));
-    ck_assert_int_eq(write_one(ENTRY_PUT, "a", "1").verdict, VERDICT_DONE);
-    await_renewal();
-    relay_hold(relay);
-    struct commit held = {0};
-    struct transaction change = {NULL, 0, &(struct registry_write){"a", ENTRY_PUT, SLICE("2")}, 1};
-    registry->methods->commit(registry, &change, on_done, &held);
-    ck_assert_str_eq(read_now("").text, "a=1 ");
-    relay_cut(relay);
-    relay_mend(relay);
-    RUN_UNTIL(held.ended);
-    ck_assert_int_eq(held.verdict, VERDICT_UNKNOWN);
-    ck_assert_str_eq(read_now("").text, "a=1 ");
-}
-
 START_TEST(a_commit_passes_over_members_that_are_down)
 {
     struct etcd *etcd = etcd_start((struct etcd_setup){0});
@@ -409,7 +389,9 @@ static struct {
     const char *answer; /* to everything, if it is set */
     int status;
     bool stale_term; /* in keep-alives */
-    unsigned keepalives;
+    bool hangs_up;   /* on a commit, once etcd has done it */
+    unsigned keepalives, commits, stream_count;
+    struct evhttp_request *streams[64];
 } front;
 
 static void on_front_request(struct evhttp_request *request, void *context)
@@ -428,6 +410,8 @@ static void on_front_request(struct evhttp_request *request, void *context)
         evhttp_send_reply_start(request, HTTP_OK, "OK");
         evhttp_send_reply_chunk(request, chunk);
         evbuffer_free(chunk);
+        ck_assert_uint_lt(front.stream_count, COUNT_OF(front.streams));
+        front.streams[front.stream_count++] = request;
         return;
     }
     if (!answer) {
@@ -435,6 +419,11 @@ static void on_front_request(struct evhttp_request *request, void *context)
         if (strcmp(path, "lease/keepalive") == 0 && front.stale_term) {
             strstr(real, "\"raft_term\":\"")[strlen("\"raft_term\":\"")] = '1';
             front.keepalives++;
+        }
+        if (strcmp(path, "kv/txn") == 0 && front.hangs_up) {
+            struct evhttp_connection *connection = evhttp_request_get_connection(request);
+            shutdown(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)), SHUT_RDWR);
+            front.commits++;
         }
         answer = real;
     }
@@ -446,6 +435,8 @@ static void on_front_request(struct evhttp_request *request, void *context)
 
 static void free_front(void *http)
 {
+    while (front.stream_count > 0)
+        evhttp_send_reply_end(front.streams[--front.stream_count]);
     evhttp_free(http);
 }
 
@@ -460,6 +451,16 @@ static const char *front_start(void)
     evhttp_set_gencb(http, on_front_request, NULL);
     scratch_defer(free_front, http);
     return text("--etcd http://127.0.0.1:%d", port);
+}
+
+/* One danger is libcurl's own retry, on a connection that it reused. */
+START_TEST(a_commit_is_sent_once)
+{
+    join(front_start());
+    front.hangs_up = true;
+    ck_assert_int_eq(write_one(ENTRY_PUT, "a", "1").verdict, VERDICT_UNKNOWN);
+    await_renewal();
+    ck_assert_uint_eq(front.commits, 1);
 }
 
 START_TEST(a_stream_that_is_silent_alone_is_found_out)
