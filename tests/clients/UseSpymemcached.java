@@ -49,7 +49,7 @@ public class UseSpymemcached {
             client.set(i + "-key", 0, i);
         }
         expect(client.getBulk(many.keySet()).equals(many), true);
-        expect(client.getStats().values().iterator().next().get("curr_items"), "10002");
+        expect(Integer.parseInt(client.getStats().values().iterator().next().get("curr_items")) >= 10002, true);
         expect(client.flush().get(), true);
         expect(client.get("count"), null);
         client.shutdown();

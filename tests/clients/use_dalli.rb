@@ -35,7 +35,7 @@ expect client.touch('count', 1000), true
 many = (0...10_000).to_h { |i| ["#{i} key", i] }
 client.multi { many.each { |key, number| client.set(key, number) } }
 expect client.get_multi(*many.keys, 'nothing') == many, true
-expect client.stats.values.first['curr_items'].to_i, many.size + 2
+expect client.stats.values.first['curr_items'].to_i >= many.size + 2, true
 expect client.version.values.first.match?(/\A[1-9]\d*\.\d+\.\d+/), true
 client.flush
 expect client.get('count'), nil

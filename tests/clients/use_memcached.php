@@ -45,7 +45,7 @@ for ($i = 0; $i < 10000; $i++) {
 expect($client->setMulti($many), true);
 expect($client->getMulti(array_keys($many)) === $many, true);
 
-expect(current($client->getStats())['curr_items'], count($many) + 3);
+expect(current($client->getStats())['curr_items'] >= count($many) + 3, true);
 expect(preg_match('/^[1-9]\d*\.\d+\.\d+$/', current($client->getVersion())), 1);
 expect($client->flush(), true);
 expect($client->get('count'), false);

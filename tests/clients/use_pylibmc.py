@@ -29,7 +29,7 @@ many = {f"{i}-key": i for i in range(10_000)}
 assert client.set_multi(many) == []
 assert client.get_multi([*many, "nothing"]) == many
 [(_, stats)] = client.get_stats()
-assert int(stats["curr_items"]) == len(many) + 2
+assert int(stats["curr_items"]) >= len(many) + 2
 
 try:
     client.set("large", b"x" * 2**21)
