@@ -1,5 +1,7 @@
 #include "backend/match.h"
 
+#include "protocol/cas.h"
+
 static void time_replies(struct connection *connection, uint64_t queued_at, uint64_t count)
 {
     uint64_t latency = connection->worker->now - queued_at;
@@ -16,6 +18,14 @@ static struct op *take_op(struct connection *connection)
     return op;
 }
 
+/* An item that a mark hides is neither a hit nor a miss of its server. */
+static void count_hit(struct connection *connection, const struct op *op, const struct reply *reply)
+{
+    uint64_t token;
+    if (op->mark == MARK_NONE || (cas_token(reply, &token) && token > op->mark))
+        counter_add(&connection->counters->hits, 1);
+}
+
 /* A server is silent about a key that it lacks, so the keys that it passes over are the misses. */
 static bool match_retrieval(struct connection *connection, const struct reply *reply)
 {
@@ -27,7 +37,7 @@ static bool match_retrieval(struct connection *connection, const struct reply *r
         bool ends_line = op->ends_line;
         if (reply->code == REPLY_VALUE && slice_equals(reply->key, op_key(op))) {
             connection->awaits_end = ends_line;
-            counter_add(&connection->counters->hits, 1);
+            count_hit(connection, op, reply);
             op_return(take_op(connection), connection, reply);
             return true;
         }
@@ -54,8 +64,10 @@ static bool match(struct connection *connection, const struct reply *reply)
         return match_retrieval(connection, reply);
     if (reply_is_error(reply))
         counter_add(&connection->counters->error_replies, 1);
+    else if (op->sent_as == COMMAND_MG && reply->code == REPLY_EN)
+        counter_add(&connection->counters->misses, 1);
     else if (op->sent_as == COMMAND_MG)
-        counter_add(reply->code == REPLY_EN ? &connection->counters->misses : &connection->counters->hits, 1);
+        count_hit(connection, op, reply);
     op_return(take_op(connection), connection, reply);
     return true;
 }

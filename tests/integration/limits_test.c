@@ -215,7 +215,7 @@ START_TEST(the_total_budget_covers_what_waits_for_a_stalled_server)
     for (int i = 0; i < CLUSTER_SIZE; i++)
         cache_resume(cluster.caches[i]);
     WAIT_UNTIL(buffer_memory(admin) == 0);
-    ck_assert_uint_lt(wire_stat(cluster.client, "cmd_set"), WRITERS * (_i == 0 ? 1 : 2));
+    ck_assert_uint_lt(wire_stat(cluster.client, "bytes_read"), strlen(value) * WRITERS * (_i == 0 ? 1 : 2));
     ck_assert_uint_eq(mcring_log_count(cluster.mcring, "is down"), 0);
     wire_set(cluster.client, "afterwards", value);
 }

@@ -2,6 +2,7 @@
 #include "support/crowd.h"
 #include "support/farm.h"
 #include "support/harness.h"
+#include "support/watched.h"
 
 #define SETTINGS LONG_TIMEOUTS EXCLUSIVE
 
@@ -158,6 +159,23 @@ START_TEST(scaling_out_and_in_reads_no_old_value_and_keeps_what_never_moved)
 }
 END_TEST
 
+START_TEST(an_item_that_is_hidden_is_no_hit)
+{
+    const char *admin = scratch_address();
+    struct farm farm = farm_prepare(2, "");
+    farm_serve(&farm, "a", LONG_TIMEOUTS, text("--admin %s", admin));
+    keys_store(farm.client, "1");
+    farm_reload(&farm, "ab", LONG_TIMEOUTS);
+    const char *moved = farm_key(&farm, 'b', 0);
+    farm_reload(&farm, "a", LONG_TIMEOUTS);
+    unsigned stayed = keys_holding(farm.client, "1");
+    ck_assert_uint_lt(stayed, FARM_KEYS);
+    ck_assert_pstr_eq(cache_get(farm.caches[0], moved), "1");
+    wire_ask(farm.client, text("mg %s v\r\n", moved), "EN\r\n");
+    ck_assert_double_eq(metric_in(web_ask(admin, "GET /metrics").body, "mcring_server_hits_total"), stayed);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("reload");
@@ -169,5 +187,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, pools_come_go_move_and_change_names);
     tcase_add_test(tcase, a_listener_can_be_opened_to_a_second_process);
     tcase_add_loop_test(tcase, scaling_out_and_in_reads_no_old_value_and_keeps_what_never_moved, 0, 2);
+    tcase_add_test(tcase, an_item_that_is_hidden_is_no_hit);
     return suite;
 }
