@@ -116,7 +116,7 @@ static const struct stat_field general[] = {
     {"moves_to_cold", STAT_COUNTER},
     {"moves_to_warm", STAT_COUNTER},
     {"moves_within_lru", STAT_COUNTER},
-    {"blocking_reclaims", STAT_COUNTER},
+    {"direct_reclaims", STAT_COUNTER},
     {"lru_bumps_dropped", STAT_COUNTER},
 };
 
@@ -145,7 +145,7 @@ static const struct stat_field items[] = {
     {"moves_to_cold", STAT_COUNTER},
     {"moves_to_warm", STAT_COUNTER},
     {"moves_within_lru", STAT_COUNTER},
-    {"blocking_reclaims", STAT_COUNTER},
+    {"direct_reclaims", STAT_COUNTER},
     {"hits_to_hot", STAT_COUNTER},
     {"hits_to_warm", STAT_COUNTER},
     {"hits_to_cold", STAT_COUNTER},
