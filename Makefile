@@ -184,8 +184,8 @@ bench:
 bench-placement: $(BUILD)/tests/bench/placement
 	@$<
 
-bench-scaling: $(BUILD)/tests/scaling/scaling_test
-	@$<
+bench-scaling: $(call tests_in,scaling)
+	@$(foreach program,$^,$(program) &&) true
 
 # ---- Lint: a C file is checked again only when it or a header that it includes has changed
 

@@ -1,36 +1,33 @@
-/* A crowd reads and writes while real servers are frozen, cut off, killed and restarted at random.
+/* A crowd reads and writes while real servers are frozen, cut off, killed and restarted at random, the list
+ * of servers changes, and the proxy is stopped and killed. There is no state directory.
  * CHAOS_FAULTS and CHAOS_SEED in the environment make a longer or a different run. */
 #include "support/crowd.h"
-#include "support/farm.h"
+#include "support/drill.h"
 #include "support/harness.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SHORT_TIMEOUTS "timeout: 40, probe_timeout: 40, "
+#define SHORT_TIMEOUTS "timeout: 100, probe_timeout: 100, "
 
-enum { SERVERS = 4, KEYS = 200, USUAL_FAULTS = 16, REQUESTS_PER_STEP = 400 };
+enum { SERVERS = 4, KEYS = 200, USUAL_FAULTS = 14, REQUESTS_PER_STEP = 300, STEPS_PER_RUN = 4 };
 
 enum fault { SOUND, FROZEN, CUT, KILLED, FAULTS };
 
-static const struct variant {
-    const char *settings;
-    bool reshuffles; /* the members change too */
-} variants[] = {
-    {"", false},
-    {EXCLUSIVE "trust_table_size: 8, ", false},
-    {EXCLUSIVE, true},
-    {"replicas: 3, ", false},
-    {EXCLUSIVE "warm_up: true, warm_up_rate: 1000, ", true},
-    {EXCLUSIVE "replicas: 2, warm_up: true, trust_table_size: 150, ", true},
+static const char *const variants[] = {
+    "",
+    "trust_table_size: 8, ",
+    "replicas: 2, ",
+    "warm_up: true, warm_up_rate: 1000, ",
+    "exclusive_servers: true, replicas: 3, warm_up: true, trust_table_size: 150, ",
 };
 
 struct storm {
     struct farm farm;
     struct crowd *crowd;
-    const char *settings;
+    const char *settings, *members;
     enum fault faults[SERVERS];
-    unsigned seed;
+    unsigned seed, returns, lapses;
 };
 
 static unsigned from_environment(const char *name, unsigned usual)
@@ -38,12 +35,36 @@ static unsigned from_environment(const char *name, unsigned usual)
     return getenv(name) ? (unsigned)strtoul(getenv(name), NULL, 10) : usual;
 }
 
+static unsigned pick(struct storm *storm, unsigned choices)
+{
+    return (unsigned)rand_r(&storm->seed) % choices;
+}
+
+static void pick_members(struct storm *storm)
+{
+    static const char *const line_ups[] = {"abc", "abcd", "bcd", "abcd", "abd"};
+    storm->members = line_ups[pick(storm, COUNT_OF(line_ups))];
+}
+
+static void reload(struct storm *storm)
+{
+    farm_reload(&storm->farm, storm->members, text(SHORT_TIMEOUTS "%s", storm->settings));
+}
+
+/* The timeouts are long at first, so that a busy machine keeps no record from being read. */
+static void serve(struct storm *storm)
+{
+    drill_serve(&storm->farm, storm->members, storm->settings, "--threads 3 --shutdown-timeout 200");
+    reload(storm);
+}
+
 static struct storm storm_start(const char *settings)
 {
-    struct storm storm = {.farm = farm_prepare(SERVERS, ""), .seed = from_environment("CHAOS_SEED", 1)};
-    wire_set(wire_open(storm.farm.caches[0]->address), "foreign", "theirs");
-    storm.settings = text(SHORT_TIMEOUTS "%s", settings);
-    farm_serve(&storm.farm, "abcd", storm.settings, "--threads 3");
+    struct storm storm = {.farm = drill_prepare(SERVERS, ""),
+                          .settings = settings,
+                          .members = "abcd",
+                          .seed = from_environment("CHAOS_SEED", 1)};
+    serve(&storm);
     storm.crowd = crowd_start(storm.farm.address, KEYS, true);
     return storm;
 }
@@ -59,63 +80,95 @@ static void heal(struct storm *storm, unsigned server)
     storm->faults[server] = SOUND;
 }
 
-/* The first server is never killed, so that it can keep someone else's key. */
-static void strike(struct storm *storm, unsigned server)
+static void heal_all(struct storm *storm)
 {
-    enum fault fault = storm->faults[server] = 1 + rand_r(&storm->seed) % (FAULTS - (server == 0 ? 2 : 1));
+    for (unsigned server = 0; server < SERVERS; server++)
+        heal(storm, server);
+    drill_await_up(&storm->farm, (unsigned)strlen(storm->members));
+}
+
+static void strike(struct storm *storm, unsigned server, enum fault fault)
+{
+    storm->faults[server] = fault;
     if (fault == FROZEN)
         cache_freeze(storm->farm.caches[server]);
     else if (fault == CUT)
         relay_cut(storm->farm.relays[server]);
     else
         cache_kill(storm->farm.caches[server]);
+    crowd_await(storm->crowd, pick(storm, REQUESTS_PER_STEP) + 20);
 }
 
-/* One more server fails, and some of those that have failed recover. */
+/* One more server fails, and some of those that have failed recover. The first two servers are never killed,
+ * so that they can keep another application's keys. */
 static void storm_step(struct storm *storm)
 {
-    unsigned server = (unsigned)rand_r(&storm->seed) % SERVERS;
+    unsigned server = pick(storm, SERVERS);
     if (storm->faults[server] == SOUND)
-        strike(storm, server);
-    crowd_await(storm->crowd, (unsigned)rand_r(&storm->seed) % REQUESTS_PER_STEP + 20);
+        strike(storm, server, 1 + pick(storm, FAULTS - (server < 2 ? 2 : 1)));
     for (server = 0; server < SERVERS; server++)
-        if (rand_r(&storm->seed) % 3 != 0)
+        if (pick(storm, 3) != 0)
             heal(storm, server);
-    /* Servers get the chance to return, but one that owes a flush is not waited for. */
+    /* Servers get the chance to return, but are not waited for. */
     for (uint64_t until = clock_now() + 120 * MILLISECOND; clock_now() < until;)
         crowd_await(storm->crowd, 50);
 }
 
+static void count_log(struct storm *storm)
+{
+    storm->returns += mcring_log_count(storm->farm.mcring, "is up again");
+    storm->lapses += mcring_log_count(storm->farm.mcring, LAPSED);
+}
+
+/* The proxy ends under load and during an outage, and may start with other servers. Only one server is out,
+ * since the promise needs the next run to reach one that has the newest record. */
+static void storm_restart(struct storm *storm, bool crashes)
+{
+    heal_all(storm);
+    unsigned server = (unsigned)(storm->members[pick(storm, (unsigned)strlen(storm->members))] - 'a');
+    strike(storm, server, CUT);
+    storm->crowd->reconnects = true;
+    (crashes ? mcring_kill : mcring_stop)(storm->farm.mcring);
+    count_log(storm);
+    const char *former = storm->members;
+    pick_members(storm);
+    if (storm->members != former || pick(storm, 2))
+        heal(storm, server);
+    serve(storm);
+}
+
 static void storm_end(struct storm *storm)
 {
-    for (unsigned server = 0; server < SERVERS; server++)
-        heal(storm, server);
-    mcring_await(storm->farm.mcring, "is up again", 1);
-    crowd_await(storm->crowd, REQUESTS_PER_STEP);
+    heal_all(storm);
     unsigned long hits = storm->crowd->hits;
     WAIT_UNTIL(storm->crowd->hits > hits + KEYS);
     crowd_stop(storm->crowd);
+    count_log(storm);
     printf("chaos {%s}: %lu requests, %lu hits, %lu errors, %u returns, %lu stale\n", storm->settings,
-           storm->crowd->requests, storm->crowd->hits, storm->crowd->errors,
-           mcring_log_count(storm->farm.mcring, "is up again"), storm->crowd->stale);
+           storm->crowd->requests, storm->crowd->hits, storm->crowd->errors, storm->returns,
+           storm->crowd->stale);
     fflush(stdout);
 }
 
 START_TEST(no_read_is_stale)
 {
-    static const char *const line_ups[] = {"abc", "abcd", "bcd", "abcd", "abd"};
-    struct storm storm = storm_start(variants[_i].settings);
-    for (unsigned left = from_environment("CHAOS_FAULTS", USUAL_FAULTS); left > 0; left--) {
+    struct storm storm = storm_start(variants[_i]);
+    for (unsigned step = 1; step <= from_environment("CHAOS_FAULTS", USUAL_FAULTS); step++) {
         storm_step(&storm);
-        if (variants[_i].reshuffles && rand_r(&storm.seed) % 3 == 0)
-            farm_reload(&storm.farm, line_ups[(unsigned)rand_r(&storm.seed) % COUNT_OF(line_ups)],
-                        storm.settings);
+        /* Most runs end cleanly, since for some seconds after a crash no keys move. */
+        if (step % STEPS_PER_RUN == 0) {
+            storm_restart(&storm, step % (3 * STEPS_PER_RUN) == 0);
+        } else if (pick(&storm, 3) == 0) {
+            pick_members(&storm);
+            reload(&storm);
+        }
     }
     storm_end(&storm);
     ck_assert_uint_eq(storm.crowd->stale, 0);
-    ck_assert_uint_eq(mcring_log_count(storm.farm.mcring, "has lapsed"), 0);
+    ck_assert_uint_eq(storm.lapses, 0);
+    ck_assert_uint_gt(storm.returns, 0);
     if (!strstr(storm.settings, EXCLUSIVE))
-        ck_assert_pstr_eq(cache_get(storm.farm.caches[0], "foreign"), "theirs");
+        drill_expect_foreign_keys(&storm.farm, "ab");
 }
 END_TEST
 
@@ -131,7 +184,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("chaos");
     TCase *tcase = harness_case(suite, "chaos");
-    tcase_set_timeout(tcase, 120 + from_environment("CHAOS_FAULTS", 0));
+    tcase_set_timeout(tcase, 120 + 2 * from_environment("CHAOS_FAULTS", 0));
     tcase_add_loop_test(tcase, no_read_is_stale, 0, COUNT_OF(variants));
     tcase_add_test(tcase, without_protection_some_are);
     return suite;

@@ -79,7 +79,7 @@ START_TEST(a_pool_follows_its_name_up_and_down)
 {
     struct scene scene = scene_prepare();
     publish(&scene, addresses("cache.test", "12"));
-    serve(&scene, EXCLUSIVE, text("\"dns+cache.test:%d\"", scene.port));
+    serve(&scene, "", text("\"dns+cache.test:%d\"", scene.port));
     keys_store(scene.client, "1");
     ck_assert(held_by(&scene, 1, "1") > 0 && held_by(&scene, 2, "1") > 0);
 
@@ -144,13 +144,60 @@ START_TEST(an_address_that_comes_back_brings_no_old_values)
 {
     struct scene scene = scene_prepare();
     publish(&scene, addresses("pod.test", "1"));
-    serve(&scene, EXCLUSIVE, text("\"pod.test:%d\"", scene.port));
+    serve(&scene, "", text("\"pod.test:%d\"", scene.port));
     keys_store(scene.client, "1");
     publish(&scene, addresses("pod.test", "2"));
     WAIT_UNTIL(keys_holding(scene.client, "1") == 0);
     keys_store(scene.client, "2");
     publish(&scene, addresses("pod.test", "1"));
-    mcring_await(scene.mcring, "is up again", 1);
+    WAIT_UNTIL(keys_holding(scene.client, "2") == 0);
+    ck_assert_uint_eq(keys_holding(scene.client, "1"), 0);
+    ck_assert_uint_eq(held_by(&scene, 1, "1"), FARM_KEYS);
+}
+END_TEST
+
+START_TEST(a_name_that_goes_away_and_back_costs_only_its_own_keys)
+{
+    struct scene scene = scene_prepare();
+    publish(&scene, addresses("cache.test", "123"));
+    serve(&scene, "", text("\"dns+cache.test:%d\"", scene.port));
+    keys_store(scene.client, "1");
+    unsigned staying = FARM_KEYS - held_by(&scene, 3, "1");
+    const char *joined = text("server 127.0.0.3:%d has joined", scene.port);
+    unsigned joins = mcring_log_count(scene.mcring, joined);
+    for (unsigned round = 1; round <= 2; round++) {
+        publish(&scene, addresses("cache.test", "12"));
+        mcring_await(scene.mcring, "has left", round);
+        ck_assert_uint_eq(keys_holding(scene.client, "1"), staying);
+        ck_assert_uint_eq(keys_holding(scene.client, "2"), 0);
+        keys_store(scene.client, "2");
+        publish(&scene, addresses("cache.test", "123"));
+        mcring_await(scene.mcring, joined, joins + round);
+        ck_assert_uint_eq(keys_holding(scene.client, "1"), 0);
+        ck_assert_uint_eq(keys_holding(scene.client, "2"), staying);
+        keys_store(scene.client, "1");
+    }
+}
+END_TEST
+
+START_TEST(a_start_before_the_name_resolves_keeps_the_history)
+{
+    struct scene scene = scene_prepare();
+    const char *servers =
+        _i ? "dnssrv+_cache._tcp.test" : text("\"pod-0.test:%d\", \"pod-1.test:%d\"", scene.port, scene.port);
+    publish(&scene, pods(&scene, "12"));
+    serve(&scene, "", servers);
+    keys_store(scene.client, "1");
+    unsigned staying = held_by(&scene, 1, "1");
+    publish(&scene, pods(&scene, "13"));
+    mcring_await(scene.mcring, "has left", 1);
+    keys_store(scene.client, "2");
+    mcring_stop(scene.mcring);
+
+    publish(&scene, "");
+    serve(&scene, "", servers);
+    publish(&scene, pods(&scene, "12"));
+    WAIT_UNTIL(keys_holding(scene.client, "2") == staying);
     ck_assert_uint_eq(keys_holding(scene.client, "1"), 0);
 }
 END_TEST
@@ -168,7 +215,11 @@ START_TEST(names_that_do_not_resolve_at_first_join_by_themselves)
     else
         keys_store(scene.client, "1");
     publish(&scene, pods(&scene, "1"));
-    mcring_await(scene.mcring, _i ? "has joined" : "is up again", 1);
+    if (_i)
+        WAIT_UNTIL(
+            (wire_send(scene.client, "delete k\r\n"), strcmp(wire_line(scene.client), "NOT_FOUND") == 0));
+    else
+        mcring_await(scene.mcring, "has joined", 1);
     keys_store(scene.client, "2");
     ck_assert_uint_gt(held_by(&scene, 1, "2"), 0);
 }
@@ -259,6 +310,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_empty_or_failed_answer_and_the_order_of_records_change_nothing);
     tcase_add_loop_test(tcase, a_changed_address_moves_no_keys, 0, 2);
     tcase_add_test(tcase, an_address_that_comes_back_brings_no_old_values);
+    tcase_add_test(tcase, a_name_that_goes_away_and_back_costs_only_its_own_keys);
+    tcase_add_loop_test(tcase, a_start_before_the_name_resolves_keeps_the_history, 0, 2);
     tcase_add_loop_test(tcase, names_that_do_not_resolve_at_first_join_by_themselves, 0, 2);
     tcase_add_test(tcase, an_answer_too_large_for_udp_is_read_whole);
     tcase_add_test(tcase, aaaa_records_are_servers_too);

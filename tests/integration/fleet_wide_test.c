@@ -1,9 +1,12 @@
-/* Requests that span servers: multigets, long pipelines, flush_all and stats. */
+/* Requests that span servers: multigets, long pipelines and stats. */
 #include "support/farm.h"
 #include "support/harness.h"
 #include "support/packets.h"
 
 #include <stdlib.h>
+
+/* For exact counts: the proxy then reads and writes no items of its own. */
+#define ONLY_CLIENTS "stale_protection: false, "
 
 /* Stores every `step`th of `count` keys. Gives the keys as a get lists them, and that get's reply. */
 static void fill(struct wire *client, unsigned count, unsigned step, const char **keys, const char **reply)
@@ -27,7 +30,7 @@ static void fill(struct wire *client, unsigned count, unsigned step, const char 
 
 START_TEST(a_multiget_of_100000_keys_is_split_and_merged_in_order)
 {
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS ONLY_CLIENTS, "");
     const char *keys, *reply;
     fill(cluster.client, 100000, 3, &keys, &reply);
     wire_ask(cluster.client, text("get%s\r\nmn\r\n", keys), text("%sMN\r\n", reply));
@@ -123,55 +126,9 @@ static void store_on_each(struct cluster *cluster, const char *keys[CLUSTER_SIZE
         wire_set(cluster->client, keys[i], "x");
 }
 
-START_TEST(flush_all_reaches_every_server)
-{
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
-    const char *keys[CLUSTER_SIZE];
-    store_on_each(&cluster, keys);
-    wire_ask(cluster.client, "flush_all\r\n", "OK\r\n");
-    for (int i = 0; i < CLUSTER_SIZE; i++)
-        ck_assert_ptr_null(cache_get(cluster.caches[i], keys[i]));
-}
-END_TEST
-
-START_TEST(a_delayed_flush_all_comes_later)
-{
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
-    const char *keys[CLUSTER_SIZE];
-    store_on_each(&cluster, keys);
-    uint64_t start = clock_now();
-    wire_ask(cluster.client, "flush_all 2\r\n", "OK\r\n");
-    wire_close(cluster.client);
-    for (int i = 0; i < CLUSTER_SIZE; i++) {
-        struct wire *direct = wire_open(cluster.caches[i]->address);
-        WAIT_UNTIL(!wire_get(direct, keys[i]));
-        ck_assert_uint_ge(clock_now() - start, SECOND);
-    }
-}
-END_TEST
-
-START_TEST(flush_all_can_be_refused)
-{
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS "allow_flush_all: false", "");
-    wire_set(cluster.client, "k", "kept");
-    wire_send(cluster.client, "flush_all noreply\r\nflush_all\r\nflush_all 1\r\n");
-    wire_expect(cluster.client, "%s", text_repeat("CLIENT_ERROR flush_all not allowed\r\n", 2));
-    ck_assert_pstr_eq(wire_get(cluster.client, "k"), "kept");
-}
-END_TEST
-
-START_TEST(flush_all_is_not_ok_if_a_server_refuses)
-{
-    struct cluster cluster = cluster_start_with(LONG_TIMEOUTS, "", "-F");
-    wire_send(cluster.client, "flush_all\r\n");
-    ck_assert_ptr_nonnull(strstr(wire_line(cluster.client), "_ERROR "));
-    wire_set(cluster.client, "k", "fine");
-}
-END_TEST
-
 START_TEST(stats_gives_the_fleets_totals)
 {
-    struct cluster cluster = cluster_start(QUICK_PROBES LONG_TIMEOUTS, "");
+    struct cluster cluster = cluster_start(QUICK_PROBES LONG_TIMEOUTS ONLY_CLIENTS, "");
     const char *keys, *reply;
     fill(cluster.client, 300, 3, &keys, &reply);
     wire_ask(cluster.client, text("get%s\r\n", keys), reply);
@@ -215,16 +172,16 @@ static void expect_sets(struct farm *farm, uint64_t count)
 
 START_TEST(counters_keep_the_share_of_a_server_that_restarts_or_leaves)
 {
-    struct farm farm = farm_start(3, "");
+    struct farm farm = farm_start(3, ONLY_CLIENTS);
     keys_store(farm.client, "x");
     expect_sets(&farm, FARM_KEYS);
     farm_cut(&farm, 'a');
     expect_sets(&farm, FARM_KEYS);
     farm_mend(&farm, 'a');
     expect_sets(&farm, FARM_KEYS);
-    farm_reload(&farm, "ab", LONG_TIMEOUTS);
+    farm_reload(&farm, "ab", LONG_TIMEOUTS ONLY_CLIENTS);
     expect_sets(&farm, FARM_KEYS);
-    farm_reload(&farm, "abc", LONG_TIMEOUTS);
+    farm_reload(&farm, "abc", LONG_TIMEOUTS ONLY_CLIENTS);
     WAIT_UNTIL(wire_stat(farm.client, "mcring_servers_counted") == 3);
     expect_sets(&farm, FARM_KEYS);
 
@@ -239,7 +196,7 @@ END_TEST
 
 START_TEST(counters_keep_the_share_of_a_server_that_stalls)
 {
-    struct cluster cluster = cluster_start("timeout: 500", "");
+    struct cluster cluster = cluster_start(ONLY_CLIENTS "timeout: 500", "");
     wire_send(cluster.client, "get %s\r\n", cluster_key(&cluster, 0, 0));
     wire_expect(cluster.client, "END\r\n");
     WAIT_UNTIL(wire_stat(cluster.client, "cmd_get") == 1);
@@ -253,7 +210,7 @@ END_TEST
 
 START_TEST(stats_items_and_slabs_describe_the_fleet)
 {
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS ONLY_CLIENTS, "");
     ck_assert_str_eq(section_of(cluster.client, "items"), "END\r\n");
     const char *keys[CLUSTER_SIZE];
     store_on_each(&cluster, keys);
@@ -276,7 +233,7 @@ END_TEST
 START_TEST(every_number_of_a_server_is_in_the_pools_stats)
 {
     static const char *const sections[] = {"", "items", "slabs"};
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "");
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS ONLY_CLIENTS, "");
     wire_set(cluster.client, cluster_key(&cluster, 0, 0), "x");
     struct wire *direct = wire_open(cluster.caches[0]->address);
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
@@ -386,11 +343,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_client_that_half_closes_gets_every_reply);
     tcase_add_test(tcase, noreply_writes_outlive_their_client);
 
-    tcase = harness_case(suite, "broadcasts");
-    tcase_add_test(tcase, flush_all_reaches_every_server);
-    tcase_add_test(tcase, a_delayed_flush_all_comes_later);
-    tcase_add_test(tcase, flush_all_can_be_refused);
-    tcase_add_test(tcase, flush_all_is_not_ok_if_a_server_refuses);
+    tcase = harness_case(suite, "stats");
     tcase_add_test(tcase, stats_gives_the_fleets_totals);
     tcase_add_test(tcase, counters_keep_the_share_of_a_server_that_restarts_or_leaves);
     tcase_add_test(tcase, counters_keep_the_share_of_a_server_that_stalls);

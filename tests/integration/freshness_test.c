@@ -1,13 +1,8 @@
-/* Once a write is acknowledged, no later read returns an older value. */
-#include "support/farm.h"
+/* Through outages of servers, no read returns a value older than an acknowledged write. */
+#include "support/drill.h"
 #include "support/harness.h"
 
 #include <stdlib.h>
-
-/* So slow that a test sees what the table does, rather than what cleaning has already removed. */
-#define SLOW_CLEANING "clean_rate: 1, "
-#define TINY_TABLE "trust_table_size: 5, "
-#define LAPSED "stale protection has lapsed"
 
 /* Every way to change an item, as sent while its home is away. The key stands at each %s. */
 static const char *const changes[] = {
@@ -32,125 +27,96 @@ static const char *const changes[] = {
     "mg %s N30\r\n",
 };
 
-/* Every way to learn something of an item that holds 41, and what would give the old value away. */
-static const struct {
-    const char *request, *stale;
-} looks[] = {
-    {"get %s\r\n", "VALUE"},
-    {"gets %s\r\n", "VALUE"},
-    {"gat 0 %s\r\n", "VALUE"},
-    {"mg %s v\r\n", "VA"},
-    {"mg %s T0 v\r\n", "VA"},
-    {"me %s\r\n", "ME"},
-    {"incr %s 1\r\n", "42"},
-    {"ma %s v\r\n", "VA"},
-    {"touch %s 0\r\n", "TOUCHED"},
-    {"delete %s\r\n", "DELETED"},
-    {"add %s 0 0 1\r\nx\r\n", "NOT_STORED"},
-    {"append %s 0 0 1\r\nx\r\nget %s\r\n", "41x"},
-};
-
-static char *exchange(struct wire *wire, const char *pattern, const char *key)
-{
-    for (const char *mark; (mark = strstr(pattern, "%s")); pattern = mark + 2)
-        wire_send(wire, "%.*s%s", (int)(mark - pattern), pattern, key);
-    wire_send(wire, "%smn\r\n", pattern);
-    return wire_until(wire, "MN\r\n");
-}
-
-/* Leaves the cleaner asleep for minutes, having had one full batch. */
-static void tire_the_cleaner(struct farm *farm)
-{
-    farm_cut(farm, 'c');
-    keys_store(farm->client, "filler");
-    farm_mend(farm, 'c');
-    WAIT_UNTIL(farm_holding(farm, 'a', "filler") + farm_holding(farm, 'b', "filler") < FARM_KEYS);
-}
-
 START_TEST(every_kind_of_write_outdates_the_absent_home)
 {
-    struct farm farm = farm_start(3, SLOW_CLEANING);
-    const char *keys[COUNT_OF(changes)];
-    tire_the_cleaner(&farm);
-    for (unsigned i = 0; i < COUNT_OF(changes); i++)
-        wire_set(farm.client, keys[i] = farm_key(&farm, 'a', i), "41");
+    struct farm farm = drill_start(3, "abc", "", DRILL_OLD);
+    struct key_list keys = drill_keys_on(&farm, 'a', DRILL_OLD);
     farm_cut(&farm, 'a');
     for (unsigned i = 0; i < COUNT_OF(changes); i++)
-        exchange(farm.client, changes[i], keys[i]);
+        drill_exchange(farm.client, changes[i], keys.list[i]);
     farm_mend(&farm, 'a');
-    for (unsigned i = 0; i < COUNT_OF(changes); i++) {
-        ck_assert_pstr_eq(cache_get(farm_cache(&farm, 'a'), keys[i]), "41");
-        ck_assert_msg(!wire_get(farm.client, keys[i]), "stale after %s", changes[i]);
-    }
+    for (unsigned i = 0; i < COUNT_OF(changes); i++)
+        ck_assert_msg(!strstr(wire_get(farm.client, keys.list[i]) ?: "", DRILL_OLD), "stale after %s",
+                      changes[i]);
+    ck_assert_uint_eq(keys_holding(farm.client, DRILL_OLD), FARM_KEYS - COUNT_OF(changes));
 }
 END_TEST
 
-START_TEST(no_kind_of_read_sees_the_old_value)
+/* Once by debts, and once by the mark that takes their place when they overflow. */
+START_TEST(no_command_sees_the_old_value_on_a_home_that_returns)
 {
-    struct farm farm = farm_start(3, SLOW_CLEANING);
-    const char *keys[COUNT_OF(looks)];
-    tire_the_cleaner(&farm);
-    for (unsigned i = 0; i < COUNT_OF(looks); i++)
-        wire_set(farm.client, keys[i] = farm_key(&farm, 'a', i), "41");
+    struct farm farm = drill_start(3, "abc", _i ? FEW_DEBTS : "", DRILL_OLD);
+    struct key_list keys = drill_keys_on(&farm, 'a', DRILL_OLD);
     farm_cut(&farm, 'a');
-    for (unsigned i = 0; i < COUNT_OF(looks); i++)
-        exchange(farm.client, "delete %s\r\n", keys[i]);
+    for (unsigned i = 0; i < keys.count; i++)
+        drill_exchange(farm.client, "delete %s\r\n", keys.list[i]);
     farm_mend(&farm, 'a');
-    for (unsigned i = 0; i < COUNT_OF(looks); i++) {
-        ck_assert_pstr_eq(cache_get(farm_cache(&farm, 'a'), keys[i]), "41");
-        const char *answer = exchange(farm.client, looks[i].request, keys[i]);
-        ck_assert_msg(!strstr(answer, looks[i].stale), "%s gave %s", looks[i].request, answer);
-    }
+    ck_assert_uint_eq(farm_holding(&farm, 'a', DRILL_OLD), _i ? keys.count : 0);
+    drill_expect_no_trace(farm.client, &keys);
+    drill_expect_foreign_keys(&farm, "abc");
 }
 END_TEST
 
-START_TEST(a_key_of_any_bytes_is_protected_and_cleaned)
+START_TEST(no_command_sees_what_an_earlier_outage_left_on_a_stand_in)
 {
-    struct farm farm = farm_start(2, "");
+    struct farm farm = drill_start(2, "ab", "", "1");
+    struct key_list keys = drill_keys_on(&farm, 'a', "1");
+    farm_cut(&farm, 'a');
+    keys_store(farm.client, DRILL_OLD);
+    farm_mend(&farm, 'a');
+    keys_store(farm.client, "3");
+    farm_cut(&farm, 'a');
+    drill_expect_no_trace(farm.client, &keys);
+}
+END_TEST
+
+START_TEST(a_key_of_any_bytes_is_protected)
+{
+    struct farm farm = drill_start(2, "ab", "", "1");
     const char *request = "mg AP8gCg== b v\r\n"; /* NUL, 0xFF, space, LF */
     wire_ask(farm.client, "ms AP8gCg== 3 b\r\nold\r\n", "HD\r\n");
-    char home = cache_stat(farm_cache(&farm, 'a'), "curr_items") == 1 ? 'a' : 'b';
+    char home = strstr(drill_exchange(wire_open(farm.caches[0]->address), request, ""), "old") ? 'a' : 'b';
     farm_cut(&farm, home);
     wire_ask(farm.client, "ms AP8gCg== 3 b\r\nnew\r\n", "HD\r\n");
     farm_mend(&farm, home);
-    wire_ask(farm.client, request, "EN\r\n");
-    WAIT_UNTIL(cache_stat(farm.caches[0], "curr_items") + cache_stat(farm.caches[1], "curr_items") == 0);
+    wire_ask(farm.client, request, "VA 3\r\nnew\r\n");
 }
 END_TEST
 
-START_TEST(a_write_to_a_distrusted_key_can_be_read_back_at_once)
+START_TEST(a_brief_absence_loses_nothing)
 {
-    struct farm farm = farm_start(3, SLOW_CLEANING);
-    tire_the_cleaner(&farm);
-    const char *key = farm_key(&farm, 'a', 0);
-    farm_cut(&farm, 'a');
-    wire_set(farm.client, key, "away");
-    farm_mend(&farm, 'a');
-    wire_ask(farm.client, text("%sget %s\r\n", set_command(key, "back"), key),
-             text("STORED\r\n%sEND\r\n", value_reply(key, "back")));
-    ck_assert_pstr_eq(wire_get(wire_open(farm.address), key), "back");
-}
-END_TEST
-
-START_TEST(a_brief_absence_loses_only_the_keys_written_meanwhile)
-{
-    struct farm farm = farm_start(3, _i ? EXCLUSIVE : "");
-    keys_store(farm.client, "old");
+    struct farm farm = drill_start(3, "abc", _i ? EXCLUSIVE : "", "old");
+    struct key_list keys = drill_keys_on(&farm, 'b', "old");
     farm_cut(&farm, 'b');
-    const char *key = farm_key(&farm, 'b', 0);
-    wire_set(farm.client, key, "new");
+    ck_assert_uint_eq(keys_holding(farm.client, "old"), FARM_KEYS - keys.count);
+    wire_set(farm.client, keys.list[0], "new");
+    ck_assert_uint_eq(drill_metric(&farm, "pool_trust_table_keys"), 1);
     farm_mend(&farm, 'b');
     ck_assert_uint_eq(keys_holding(farm.client, "old"), FARM_KEYS - 1);
-    WAIT_UNTIL(!cache_get(farm.caches[0], key) && !cache_get(farm.caches[1], key) &&
-               !cache_get(farm.caches[2], key));
-    ck_assert_uint_eq(keys_holding(farm.client, "old"), FARM_KEYS - 1);
+    ck_assert_pstr_eq(wire_get(farm.client, keys.list[0]), "new");
+    ck_assert_uint_eq(drill_metric(&farm, "pool_trust_table_keys"), 0);
+    ck_assert_uint_eq(drill_metric(&farm, "server_marked"), 0);
+}
+END_TEST
+
+START_TEST(writes_that_span_a_return_can_be_read_back)
+{
+    struct farm farm = drill_start(3, "abc", "", "old");
+    unsigned round = 0;
+    farm_cut(&farm, 'a');
+    keys_store(farm.client, "away");
+    relay_mend(farm.relays[0]);
+    for (bool is_back = false; !is_back; round++) {
+        is_back = mcring_log_count(farm.mcring, "server a is up again") > 0;
+        keys_store(farm.client, text("%u", round));
+        ck_assert_uint_eq(keys_holding(wire_open(farm.address), text("%u", round)), FARM_KEYS);
+    }
 }
 END_TEST
 
 START_TEST(two_servers_down_at_once_and_back_in_either_order)
 {
-    struct farm farm = farm_start(4, SLOW_CLEANING);
-    keys_store(farm.client, "1");
+    struct farm farm = drill_start(4, "abcd", "", "1");
     farm_cut(&farm, 'a');
     keys_store(farm.client, "2");
     farm_cut(&farm, 'b');
@@ -165,23 +131,121 @@ START_TEST(two_servers_down_at_once_and_back_in_either_order)
 }
 END_TEST
 
+START_TEST(overflow_cools_only_the_server_that_was_away)
+{
+    struct farm farm = drill_start(3, "abc", FEW_DEBTS, "1");
+    unsigned moved = farm_holding(&farm, 'a', "1");
+    farm_cut(&farm, 'a');
+    keys_store(farm.client, "2");
+    WAIT_UNTIL(drill_metric(&farm, "server_cold") == 1 && drill_metric(&farm, "pool_trust_table_keys") == 0);
+    ck_assert_uint_eq(keys_holding(farm.client, "2"), FARM_KEYS);
+    farm_mend(&farm, 'a');
+    ck_assert_uint_eq(mcring_log_count(farm.mcring, "server a returns cold"), 1);
+    ck_assert_uint_eq(keys_holding(farm.client, "1"), 0);
+    ck_assert_uint_eq(keys_holding(farm.client, "2"), FARM_KEYS - moved);
+
+    keys_store(farm.client, "3");
+    ck_assert_uint_eq(keys_holding(farm.client, "3"), FARM_KEYS);
+    farm_cut(&farm, 'a');
+    ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
+    farm_mend(&farm, 'a');
+    ck_assert_uint_eq(keys_holding(farm.client, "3"), FARM_KEYS);
+    ck_assert_uint_eq(mcring_log_count(farm.mcring, LAPSED), 0);
+    drill_expect_foreign_keys(&farm, "abc");
+}
+END_TEST
+
+static const struct {
+    const char *request, *reply, *left;
+} in_flight[] = {
+    {"set %s 0 0 1\r\n2\r\n", "STORED\r\n", "2"}, {"ms %s 1\r\n2\r\n", "HD\r\n", "2"},
+    {"delete %s\r\n", "NOT_FOUND\r\n", NULL},     {"md %s\r\n", "NF\r\n", NULL},
+    {"touch %s -1\r\n", "NOT_FOUND\r\n", NULL},
+};
+
+static void await_queued(const struct farm *farm, unsigned count)
+{
+    WAIT_UNTIL(drill_metric(farm, "server_queue_depth") == count);
+}
+
+/* The server is killed, or is cut off and comes back with what it held. */
+START_TEST(a_set_delete_or_touch_in_flight_to_a_dying_server_succeeds_elsewhere)
+{
+    struct farm farm = drill_start(3, "abc", "", "1");
+    struct key_list keys = drill_keys_on(&farm, 'a', "1");
+    _i ? relay_hold(farm.relays[0]) : cache_freeze(farm.caches[0]);
+    for (size_t i = 0; i < COUNT_OF(in_flight); i++) {
+        const char *request = in_flight[i].request, *gap = strstr(request, "%s");
+        wire_send(farm.client, "%.*s%s%s", (int)(gap - request), request, keys.list[i], gap + 2);
+    }
+    await_queued(&farm, COUNT_OF(in_flight));
+    _i ? relay_cut(farm.relays[0]) : cache_kill(farm.caches[0]);
+    for (size_t i = 0; i < COUNT_OF(in_flight); i++)
+        wire_expect(farm.client, "%s", in_flight[i].reply);
+    for (size_t i = 0; i < COUNT_OF(in_flight); i++)
+        ck_assert_pstr_eq(wire_get(farm.client, keys.list[i]), in_flight[i].left);
+
+    _i ? relay_mend(farm.relays[0]) : cache_restart(farm.caches[0]);
+    mcring_await_up(farm.mcring, "a", 1);
+    for (size_t i = 0; i < COUNT_OF(in_flight); i++)
+        ck_assert_pstr_eq(wire_get(farm.client, keys.list[i]), in_flight[i].left);
+}
+END_TEST
+
+START_TEST(a_set_in_flight_to_a_server_that_hangs_succeeds_elsewhere)
+{
+    struct farm farm = drill_start(2, "ab", "", "1");
+    const char *key = drill_keys_on(&farm, 'a', "1").list[0];
+    farm_reload(&farm, "ab", "timeout: 1000, probe_timeout: 1000");
+    cache_freeze(farm.caches[0]);
+    wire_set(farm.client, key, "2");
+    ck_assert_pstr_eq(cache_get(farm.caches[1], key), "2");
+    cache_resume(farm.caches[0]);
+    mcring_await_up(farm.mcring, "a", 1);
+    ck_assert_uint_eq(keys_holding(farm.client, "2"), 1);
+}
+END_TEST
+
+START_TEST(a_write_that_depends_on_the_item_is_never_repeated)
+{
+    static const char *const requests[] = {"incr %s 1", "add %s 0 0 1\r\n2", "append %s 0 0 1\r\n2",
+                                           "cas %s 0 0 1 1\r\n2", "ma %s N0"};
+    struct farm farm = drill_start(2, "ab", "", "1");
+    struct key_list keys = drill_keys_on(&farm, 'a', "1");
+    relay_hold(farm.relays[0]);
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        const char *gap = strstr(requests[i], "%s");
+        wire_send(farm.client, "%.*s%s%s\r\n", (int)(gap - requests[i]), requests[i], keys.list[i], gap + 2);
+    }
+    await_queued(&farm, COUNT_OF(requests));
+    farm_cut(&farm, 'a');
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        wire_expect_prefix(farm.client, "SERVER_ERROR ");
+        ck_assert_ptr_null(cache_get(farm.caches[1], keys.list[i]));
+    }
+}
+END_TEST
+
 START_TEST(an_abandoned_write_cannot_land_on_a_later_one)
 {
-    struct farm farm = farm_prepare(2, "");
-    farm_serve(&farm, "ab", "timeout: 300, probe_timeout: 60000, server_failure_limit: 1000", "--threads 1");
-    const char *key = farm_key(&farm, 'a', 0);
-    WAIT_UNTIL(strstr(exchange(farm.client, "set %s 0 0 5\r\nfirst\r\n", key), "STORED"));
+    struct farm farm = farm_prepare(1, "");
+    const char *key = "key", *address = scratch_address();
+    /* Probes are rare, since enough good ones would bring the fence down. */
+    mcring_start(pool_yaml("main", address, "timeout: 300, probe_interval: 1h, server_failure_limit: 1000",
+                           text("\"%s\"", farm.relays[0]->address)),
+                 "--threads 1");
+    farm.client = wire_open(address);
+    WAIT_UNTIL(strstr(drill_exchange(farm.client, "set %s 0 0 5\r\nfirst\r\n", key), "STORED"));
     relay_hold(farm.relays[0]);
-    wire_ask(farm.client, set_command(key, "late"), "SERVER_ERROR the server timed out\r\n");
+    wire_send(farm.client, "%s", set_command(key, "late"));
+    wire_expect_prefix(farm.client, "SERVER_ERROR");
     ck_assert_ptr_null(wire_get(farm.client, key));
     /* New connections work, but no write can be vouched for while the old one may still deliver. */
     wire_send(farm.client, "%s", set_command(key, "overtaken"));
     wire_expect_prefix(farm.client, "SERVER_ERROR");
     relay_mend(farm.relays[0]);
-    WAIT_UNTIL(cache_stat(farm.caches[0], "cmd_set") >= 2);
-    WAIT_UNTIL(strstr(exchange(farm.client, "set %s 0 0 4\r\nlast\r\n", key), "STORED"));
-    const char *value = wire_get(farm.client, key);
-    ck_assert(!value || strcmp(value, "last") == 0);
+    WAIT_UNTIL(strstr(drill_exchange(farm.client, "set %s 0 0 4\r\nlast\r\n", key), "STORED"));
+    ck_assert_pstr_eq(cache_get(farm.caches[0], key), "last");
 }
 END_TEST
 
@@ -190,142 +254,11 @@ START_TEST(a_fence_that_never_closes_falls_after_good_probes)
     struct farm farm = farm_prepare(2, "");
     farm_serve(&farm, "ab", "timeout: 200, probe_timeout: 200, server_failure_limit: 1", "--threads 1");
     const char *key = farm_key(&farm, 'a', 0);
-    WAIT_UNTIL(exchange(farm.client, "set %s 0 0 1\r\n1\r\n", key) && cache_get(farm.caches[0], key));
+    WAIT_UNTIL(drill_exchange(farm.client, "set %s 0 0 1\r\n1\r\n", key) && cache_get(farm.caches[0], key));
     relay_hold(farm.relays[0]);
-    exchange(farm.client, "set %s 0 0 4\r\nlost\r\n", key);
-    WAIT_UNTIL(exchange(farm.client, "set %s 0 0 1\r\n2\r\n", key) &&
+    drill_exchange(farm.client, "set %s 0 0 4\r\nlost\r\n", key);
+    WAIT_UNTIL(drill_exchange(farm.client, "set %s 0 0 1\r\n2\r\n", key) &&
                strcmp(text("%s", cache_get(farm.caches[0], key) ?: ""), "2") == 0);
-}
-END_TEST
-
-START_TEST(flush_all_reaches_a_server_that_was_away)
-{
-    struct farm farm = farm_start(3, SLOW_CLEANING); /* which must not hold up the flush */
-    tire_the_cleaner(&farm);
-    keys_store(farm.client, "old");
-    farm_cut(&farm, 'a');
-    wire_ask(farm.client, "flush_all\r\n", "OK\r\n");
-    farm_mend(&farm, 'a');
-    ck_assert_uint_eq(keys_holding(farm.client, "old") + farm_holding(&farm, 'a', "old"), 0);
-    ck_assert_uint_eq(mcring_log_count(farm.mcring, "server a was flushed: a client sent flush_all"), 1);
-}
-END_TEST
-
-START_TEST(overflow_on_exclusive_servers_flushes_the_home_and_sweeps_the_rest)
-{
-    struct farm farm = farm_start(3, EXCLUSIVE TINY_TABLE);
-    keys_store(farm.client, "1");
-    unsigned moved = farm_holding(&farm, 'a', "1");
-    farm_cut(&farm, 'a');
-    keys_store(farm.client, "2");
-    farm_mend(&farm, 'a');
-    ck_assert_uint_eq(keys_holding(farm.client, "1"), 0);
-    ck_assert_uint_eq(keys_holding(farm.client, "2"), FARM_KEYS - moved);
-    mcring_await(farm.mcring, "server a was flushed: the trust table overflowed", 1);
-    WAIT_UNTIL(farm_holding(&farm, 'b', "2") + farm_holding(&farm, 'c', "2") == FARM_KEYS - moved);
-    mcring_await(farm.mcring, "was swept of", 2);
-
-    keys_store(farm.client, "3");
-    farm_cut(&farm, 'a');
-    ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
-    ck_assert_uint_eq(mcring_log_count(farm.mcring, "was flushed"), 1);
-    ck_assert_uint_eq(mcring_log_count(farm.mcring, LAPSED), 0);
-}
-END_TEST
-
-START_TEST(a_server_that_restarted_empty_is_not_flushed)
-{
-    struct farm farm = farm_start(3, EXCLUSIVE TINY_TABLE);
-    farm_cut(&farm, 'a');
-    keys_store(farm.client, "2");
-    cache_restart(farm.caches[0]);
-    farm_mend(&farm, 'a');
-    ck_assert_uint_eq(cache_stat(farm.caches[0], "cmd_flush"), 0);
-}
-END_TEST
-
-START_TEST(servers_that_refuse_flushes_and_listings_are_reported)
-{
-    struct farm farm = farm_prepare(3, "-F -X");
-    farm_serve(&farm, "abc", LONG_TIMEOUTS EXCLUSIVE TINY_TABLE, "");
-    keys_store(farm.client, "1");
-    farm_cut(&farm, 'a');
-    keys_store(farm.client, "2");
-    farm_mend(&farm, 'a');
-    ck_assert_uint_eq(mcring_log_count(farm.mcring, LAPSED ", so old values may be read: a server refused"),
-                      1);
-    mcring_await(farm.mcring, "server b could not be swept", 1);
-    keys_store(farm.client, "3");
-    farm_cut(&farm, 'a'); /* the unswept stand-ins are still not believed */
-    ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
-}
-END_TEST
-
-START_TEST(other_peoples_keys_survive_and_the_lapse_is_told)
-{
-    const char *flags = text("--state-dir %s", scratch_path("state"));
-    struct farm farm = farm_prepare(4, "");
-    for (int i = 0; i < 4; i++)
-        wire_set(wire_open(farm.caches[i]->address), "foreign", "theirs");
-    farm_serve(&farm, "abc", LONG_TIMEOUTS TINY_TABLE, flags);
-    keys_store(farm.client, "1");
-    farm_cut(&farm, 'a');
-    keys_store(farm.client, "2");
-    mcring_await(farm.mcring, LAPSED ", so old values may be read: the trust table overflowed", 1);
-    mcring_kill(farm.mcring);
-    relay_mend(farm.relays[0]);
-    farm_serve(&farm, "abc", LONG_TIMEOUTS, flags);
-    mcring_await(farm.mcring, LAPSED ", so old values may be read: the proxy restarted", 1);
-    farm_reload(&farm, "bcd", LONG_TIMEOUTS);
-    farm_reload(&farm, "abcd", LONG_TIMEOUTS);
-    ck_assert_uint_eq(mcring_log_count(farm.mcring, "may be read: the pool's servers changed"), 2);
-    farm_cut(&farm, 'b');
-    keys_store(farm.client, "3");
-    farm_mend(&farm, 'b');
-    WAIT_UNTIL(farm_holding(&farm, 'a', "3") + farm_holding(&farm, 'c', "3") +
-                   farm_holding(&farm, 'd', "3") ==
-               keys_holding(farm.client, "3"));
-    for (int i = 0; i < 4; i++) {
-        ck_assert_pstr_eq(cache_get(farm.caches[i], "foreign"), "theirs");
-        ck_assert_uint_eq(cache_stat(farm.caches[i], "cmd_flush"), 0);
-    }
-}
-END_TEST
-
-static bool rewrite_and_read_back(struct farm *farm)
-{
-    keys_store(farm->client, "back");
-    ck_assert_uint_eq(keys_holding(farm->client, "back"), FARM_KEYS);
-    return true;
-}
-
-START_TEST(cleaning_ends_under_steady_writes_and_loses_none)
-{
-    struct farm farm = farm_start(3, "");
-    farm_cut(&farm, 'a');
-    keys_store(farm.client, "away");
-    farm_mend(&farm, 'a');
-    WAIT_UNTIL(rewrite_and_read_back(&farm) &&
-               farm_holding(&farm, 'b', "away") + farm_holding(&farm, 'c', "away") == 0);
-    ck_assert_uint_eq(keys_holding(farm.client, "back"), FARM_KEYS);
-}
-END_TEST
-
-START_TEST(two_proxies_share_writes_and_locks_on_the_stand_in)
-{
-    struct farm first = farm_start(3, _i ? EXCLUSIVE : ""), second = first;
-    farm_serve(&second, "abc", text(LONG_TIMEOUTS "%s", _i ? EXCLUSIVE : ""), "");
-    const char *key = farm_key(&first, 'a', 0),
-               *lock = text("add %s 0 0 1\r\nx\r\n", farm_key(&first, 'a', 1));
-    farm_cut(&first, 'a');
-    mcring_await_down(second.mcring, "a", 1);
-    wire_set(first.client, key, "one");
-    ck_assert_pstr_eq(wire_get(second.client, key), "one");
-    wire_set(second.client, key, "two");
-    ck_assert_pstr_eq(wire_get(first.client, key), "two");
-    wire_ask(first.client, lock, "STORED\r\n");
-    wire_ask(second.client, lock, "NOT_STORED\r\n");
-    wire_ask(first.client, lock, "NOT_STORED\r\n");
 }
 END_TEST
 
@@ -365,8 +298,8 @@ START_TEST(max_ttl_caps_every_expiry)
     };
     struct farm farm = farm_start(2, "max_ttl: 1000");
     for (unsigned i = 0; i < COUNT_OF(cases); i++) {
-        exchange(farm.client, cases[i].request, text("k%u", i));
-        const char *answer = exchange(farm.client, "mg %s t\r\n", text("k%u", i));
+        drill_exchange(farm.client, cases[i].request, text("k%u", i));
+        const char *answer = drill_exchange(farm.client, "mg %s t\r\n", text("k%u", i));
         long left = strtol(answer + strlen("HD t"), NULL, 10);
         ck_assert_msg(left >= cases[i].least && left <= cases[i].most, "%s left %s", cases[i].request,
                       answer);
@@ -381,23 +314,21 @@ Suite *test_suite(void)
     Suite *suite = suite_create("freshness");
     TCase *tcase = harness_case(suite, "outages");
     tcase_add_test(tcase, every_kind_of_write_outdates_the_absent_home);
-    tcase_add_test(tcase, no_kind_of_read_sees_the_old_value);
-    tcase_add_test(tcase, a_key_of_any_bytes_is_protected_and_cleaned);
-    tcase_add_test(tcase, a_write_to_a_distrusted_key_can_be_read_back_at_once);
-    tcase_add_loop_test(tcase, a_brief_absence_loses_only_the_keys_written_meanwhile, 0, 2);
+    tcase_add_loop_test(tcase, no_command_sees_the_old_value_on_a_home_that_returns, 0, 2);
+    tcase_add_test(tcase, no_command_sees_what_an_earlier_outage_left_on_a_stand_in);
+    tcase_add_test(tcase, a_key_of_any_bytes_is_protected);
+    tcase_add_loop_test(tcase, a_brief_absence_loses_nothing, 0, 2);
+    tcase_add_test(tcase, writes_that_span_a_return_can_be_read_back);
     tcase_add_loop_test(tcase, two_servers_down_at_once_and_back_in_either_order, 0, 2);
-    tcase_add_test(tcase, an_abandoned_write_cannot_land_on_a_later_one);
-    tcase_add_test(tcase, a_fence_that_never_closes_falls_after_good_probes);
-    tcase_add_test(tcase, flush_all_reaches_a_server_that_was_away);
-    tcase_add_test(tcase, cleaning_ends_under_steady_writes_and_loses_none);
-    tcase_add_loop_test(tcase, two_proxies_share_writes_and_locks_on_the_stand_in, 0, 2);
+    tcase_add_test(tcase, overflow_cools_only_the_server_that_was_away);
     tcase_add_test(tcase, without_protection_old_values_return);
     tcase_add_test(tcase, max_ttl_caps_every_expiry);
 
-    tcase = harness_case(suite, "overflow");
-    tcase_add_test(tcase, overflow_on_exclusive_servers_flushes_the_home_and_sweeps_the_rest);
-    tcase_add_test(tcase, a_server_that_restarted_empty_is_not_flushed);
-    tcase_add_test(tcase, servers_that_refuse_flushes_and_listings_are_reported);
-    tcase_add_test(tcase, other_peoples_keys_survive_and_the_lapse_is_told);
+    tcase = harness_case(suite, "in-flight");
+    tcase_add_loop_test(tcase, a_set_delete_or_touch_in_flight_to_a_dying_server_succeeds_elsewhere, 0, 2);
+    tcase_add_test(tcase, a_set_in_flight_to_a_server_that_hangs_succeeds_elsewhere);
+    tcase_add_test(tcase, a_write_that_depends_on_the_item_is_never_repeated);
+    tcase_add_test(tcase, an_abandoned_write_cannot_land_on_a_later_one);
+    tcase_add_test(tcase, a_fence_that_never_closes_falls_after_good_probes);
     return suite;
 }

@@ -82,23 +82,6 @@ START_TEST(a_request_that_was_never_sent_goes_to_the_stand_in)
 }
 END_TEST
 
-START_TEST(a_write_that_may_have_been_sent_is_never_repeated)
-{
-    struct backend *suspect = backend_start();
-    struct pair pair = pair_start(suspect->address, RARE_PROBES LONG_TIMEOUTS "server_failure_limit: 1");
-    wire_send(pair.client, "%s", set_command(pair.key, "once"));
-    struct wire *link = backend_accept(suspect);
-    wire_expect(link, "%s", set_command(pair.key, "once"));
-    wire_close(link);
-
-    wire_expect_prefix(pair.client, "SERVER_ERROR ");
-    mcring_await_down(pair.mcring, "suspect", 1);
-    ck_assert_ptr_null(wire_get(pair.client, pair.key));
-    ck_assert_uint_eq(cache_stat(pair.sound, "cmd_set"), 0);
-    ck_assert_uint_eq(suspect->links, 1);
-}
-END_TEST
-
 static const struct {
     const char *command, *reply;
 } failures[] = {
@@ -224,7 +207,7 @@ START_TEST(closing_an_idle_link_is_no_failure)
     struct pair pair = pair_start(suspect->address, RARE_PROBES LONG_TIMEOUTS "server_failure_limit: 1");
     wire_set(pair.client, pair.key, "kept");
     struct wire *direct = wire_open(suspect->address);
-    WAIT_UNTIL(wire_stat(direct, "curr_connections") == 1);
+    WAIT_UNTIL(wire_stat(direct, "idle_kicks") > 0);
     ck_assert_pstr_eq(wire_get(pair.client, pair.key), "kept");
     ck_assert_uint_eq(mcring_log_count(pair.mcring, "is down"), 0);
 }
@@ -296,16 +279,17 @@ START_TEST(without_ejection_keys_stay_and_a_down_server_fails_fast)
     mcring_await_down(pair.mcring, "suspect", 1);
     expect_failures(pair.client, pair.key);
     ck_assert_uint_eq(suspect->links, 0);
-    ck_assert_uint_eq(cache_stat(pair.sound, "cmd_set") + cache_stat(pair.sound, "cmd_get"), 0);
+    ck_assert_uint_eq(cache_items(pair.sound) + cache_stat(pair.sound, "incr_misses"), 0);
     wire_set(pair.client, mcring_key_on(pair.mcring, pair.sound->address, 0), "fine");
 }
 END_TEST
 
+/* The start waits only `timeout` for its record. */
 START_TEST(servers_are_presumed_up_at_start)
 {
     struct backend *suspect = backend_start();
     suspect->probe_reply = "";
-    struct pair pair = pair_start(suspect->address, LONG_TIMEOUTS);
+    struct pair pair = pair_start(suspect->address, "timeout: 1000, probe_timeout: 60000");
     wire_send(pair.client, "get %s\r\n", pair.key);
     wire_expect(backend_accept(suspect), "get %s\r\n", pair.key);
     mcring_kill(pair.mcring);
@@ -334,7 +318,6 @@ Suite *test_suite(void)
     TCase *tcase = harness_case(suite, "failing");
     tcase_add_test(tcase, only_a_dead_servers_keys_move_and_they_move_back);
     tcase_add_test(tcase, a_request_that_was_never_sent_goes_to_the_stand_in);
-    tcase_add_test(tcase, a_write_that_may_have_been_sent_is_never_repeated);
     tcase_add_test(tcase, a_hung_servers_reads_miss_and_its_writes_fail);
     tcase_add_test(tcase, a_hung_server_delays_nobody_else);
     tcase_add_loop_test(tcase, a_multiget_across_a_dead_server_gives_the_live_hits, 0, 3);

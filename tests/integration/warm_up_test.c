@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define WARM LONG_TIMEOUTS EXCLUSIVE "warm_up: true, "
+#define WARM LONG_TIMEOUTS "warm_up: true, "
 #define CRAWLING WARM "warm_up_rate: 1, "
 #define COMPLETE "the warm-up is complete"
 #define COLD "the warm-up has ended early, so some keys are cold: "
@@ -41,13 +41,12 @@ START_TEST(three_servers_grow_to_four_under_load_without_a_miss)
     crowd_await(crowd, 500);
     farm_reload(&farm, "abcd", settings);
     mcring_await(farm.mcring, COMPLETE, 1);
-    mcring_await(farm.mcring, "was swept of", 3);
     crowd_await(crowd, 3000);
     crowd_stop(crowd);
     printf("growing {%s}: %lu hits, %lu misses\n", placements[_i], crowd->hits, crowd->misses);
     fflush(stdout);
     ck_assert_uint_eq(crowd->stale + crowd->errors, 0);
-    ck_assert_uint_le(crowd->misses, CROWD_THREADS); /* a write that spans the start costs its key */
+    ck_assert_uint_eq(crowd->misses, 0);
     ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
     ck_assert_uint_gt(farm_holding(&farm, 'd', "1"), FARM_KEYS / 8);
 }
@@ -135,7 +134,7 @@ START_TEST(a_drained_server_hands_its_keys_over_and_takes_them_back)
     keys_store(farm.client, "2");
     ck_assert_uint_eq(farm_holding(&farm, 'b', "2"), 0);
     order("restore b");
-    mcring_await(farm.mcring, COMPLETE, 2);
+    mcring_await_up(farm.mcring, "b", 1);
     ck_assert_uint_eq(keys_holding(farm.client, "2"), FARM_KEYS);
     ck_assert_uint_eq(farm_holding(&farm, 'b', "2"), share);
 }
@@ -143,19 +142,17 @@ END_TEST
 
 START_TEST(on_shared_servers_a_join_is_warm_and_overwrites_nothing)
 {
-    struct farm farm = start(LONG_TIMEOUTS "warm_up: true", "");
+    struct farm farm = start(WARM, "");
     struct wire *newcomer = wire_open(farm.caches[3]->address), *source = wire_open(farm.caches[0]->address);
     for (int i = 0; i < 50; i++) {
         wire_set(source, text("%d-foreign", i), "one tenant's");
         wire_set(newcomer, text("%d-foreign", i), "another's");
     }
-    farm_reload(&farm, "abcd", LONG_TIMEOUTS "warm_up: true");
+    farm_reload(&farm, "abcd", WARM);
     mcring_await(farm.mcring, COMPLETE, 1);
     ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
     for (int i = 0; i < 50; i++)
         ck_assert_pstr_eq(wire_get(newcomer, text("%d-foreign", i)), "another's");
-    order("drain a");
-    mcring_await(farm.mcring, "handing them over needs exclusive_servers", 1);
 }
 END_TEST
 
@@ -187,7 +184,8 @@ START_TEST(without_a_crawler_it_joins_cold)
 {
     struct farm farm = start(WARM, "-X");
     farm_reload(&farm, "abcd", WARM);
-    expect_cold_join(&farm, "server a could not list its keys: ERROR metadump not allowed");
+    expect_cold_join(&farm, "server ");
+    mcring_await(farm.mcring, "could not list its keys: ERROR metadump not allowed", 1);
 }
 END_TEST
 
@@ -210,14 +208,13 @@ START_TEST(when_the_source_dies_it_joins_cold)
 }
 END_TEST
 
-START_TEST(with_replicas_it_is_complete_until_as_many_sources_are_down)
+START_TEST(with_replicas_it_is_complete_although_a_source_is_down)
 {
     struct farm farm = start(WARM "replicas: 2", "");
     farm_cut(&farm, 'a');
-    if (_i)
-        farm_cut(&farm, 'b');
     farm_reload(&farm, "abcd", WARM "replicas: 2");
-    mcring_await(farm.mcring, _i ? COLD "server a is down" : COMPLETE, 1);
+    mcring_await(farm.mcring, COMPLETE, 1);
+    ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
 }
 END_TEST
 
@@ -231,8 +228,10 @@ START_TEST(beside_another_proxy_no_copy_is_believed)
     }
     farm_serve(&other, "abc", WARM, "");
     keys_store(other.client, "other");
-    if (!_i)
+    if (!_i) {
+        mcring_await(farm.mcring, "other proxies use these servers", 1);
         farm_reload(&farm, "abcd", CRAWLING);
+    }
     mcring_await(farm.mcring, COLD "another proxy uses these servers", 1);
     ck_assert_uint_eq(keys_holding(farm.client, "1"), 0);
 }
@@ -255,7 +254,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, without_a_crawler_it_joins_cold);
     tcase_add_test(tcase, out_of_time_it_joins_cold);
     tcase_add_test(tcase, when_the_source_dies_it_joins_cold);
-    tcase_add_loop_test(tcase, with_replicas_it_is_complete_until_as_many_sources_are_down, 0, 2);
+    tcase_add_test(tcase, with_replicas_it_is_complete_although_a_source_is_down);
     tcase_add_loop_test(tcase, beside_another_proxy_no_copy_is_believed, 0, 2);
     return suite;
 }

@@ -25,11 +25,22 @@ static unsigned pick(struct person *person, unsigned choices)
     return (unsigned)rand_r(&person->seed) % choices;
 }
 
+/* If this fails, so does the next request, which tries again. */
+static void reconnect(struct person *person)
+{
+    blocking_close(person->connection);
+    if (!blocking_open(person->connection, &person->crowd->endpoint, TIMEOUT_MS, -1))
+        usleep(10 * MILLISECOND);
+}
+
 static bool hear(struct person *person, struct reply *reply)
 {
     bool heard = blocking_reply(person->connection, reply);
-    person->crowd->disconnects += !heard;
-    person->crowd->errors += heard && reply_is_error(reply);
+    person->crowd->errors += !heard || reply_is_error(reply);
+    if (!heard && person->crowd->reconnects)
+        reconnect(person);
+    else
+        person->crowd->disconnects += !heard;
     return heard && !reply_is_error(reply);
 }
 

@@ -16,6 +16,7 @@ struct crowd {
     _Atomic uint64_t floors[CROWD_KEYS_MAX]; /* no read may return less */
     atomic_ulong requests, hits, misses, stale, errors, disconnects;
     atomic_uint joined, filled;
+    atomic_bool reconnects; /* once set, losing a connection is only an error, as when the proxy restarts */
     atomic_bool stopping;
     pthread_t threads[CROWD_THREADS];
 };

@@ -6,7 +6,7 @@
 
 struct farm farm_prepare(unsigned count, const char *cache_flags)
 {
-    struct farm farm = {0};
+    struct farm farm = {.pool = "main"};
     for (unsigned i = 0; i < count; i++) {
         farm.caches[i] = cache_start(cache_flags);
         farm.relays[i] = relay_start(farm.caches[i]->address);
@@ -14,19 +14,19 @@ struct farm farm_prepare(unsigned count, const char *cache_flags)
     return farm;
 }
 
-static const char *config(const struct farm *farm, const char *members, const char *settings)
+const char *farm_config(const struct farm *farm, const char *members, const char *settings)
 {
     const char *servers = "";
     for (const char *member = members; *member; member++)
         servers = text("%s\"%s:1 %c\", ", servers, farm->relays[*member - 'a']->address, *member);
-    return pool_yaml("main", farm->address, text(QUICK_PROBES "max_retry_timeout: 50, %s", settings),
+    return pool_yaml(farm->pool, farm->address, text(QUICK_PROBES "max_retry_timeout: 50, %s", settings),
                      servers);
 }
 
 void farm_serve(struct farm *farm, const char *members, const char *settings, const char *flags)
 {
     farm->address = scratch_address();
-    farm->mcring = mcring_start(config(farm, members, settings), flags);
+    farm->mcring = mcring_start(farm_config(farm, members, settings), flags);
     farm->client = wire_open(farm->address);
 }
 
@@ -39,8 +39,13 @@ struct farm farm_start(unsigned count, const char *settings)
 
 void farm_reload(struct farm *farm, const char *members, const char *settings)
 {
+    farm_reload_config(farm, farm_config(farm, members, settings));
+}
+
+void farm_reload_config(struct farm *farm, const char *config)
+{
     unsigned reloads = mcring_log_count(farm->mcring, "reloaded the config");
-    mcring_write_config(farm->mcring, config(farm, members, settings));
+    mcring_write_config(farm->mcring, config);
     mcring_signal(farm->mcring, SIGHUP);
     mcring_await(farm->mcring, "reloaded the config", reloads + 1);
 }
