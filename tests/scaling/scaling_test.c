@@ -107,7 +107,7 @@ static void measure(const struct job *job, const struct cache *cache, unsigned r
         pool_yaml("main", address, LONG_TIMEOUTS "probe_interval: 1h", server_list(cache, job->servers)),
         "--threads 1");
     struct wire *client = wire_open(address);
-    wire_ask(wire_open(address), "flush_all\r\n", "OK\r\n"); /* which opens every link */
+    wire_stat(wire_open(address), "pid"); /* which opens a connection to every server */
     uint64_t peak = peak_kibibytes(mcring->process), used = process_cpu_time(mcring->process);
     for (unsigned i = 0; i < repeats; i++)
         perform(job, client);
