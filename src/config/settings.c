@@ -26,6 +26,9 @@ const struct setting pool_settings[] = {
      "The hash of keys. Unset, the two settings above decide: fnv1a_64 for twemproxy."},
     {"hash_tag", POOL(placement.hash_tag), AS_TEXT, NULL,
      "Two characters, such as `\"{}\"`. Only the part of a key between them is hashed."},
+    {"hash_stop", POOL(placement.hash_stop), AS_BOOLEAN, "false",
+     "Hash a key only as far as mcrouter's [hash stop](placement.md#keeping-keys-together), as "
+     "`compatible_with: mcrouter` always does."},
     {"unhashed_prefix", POOL(placement.unhashed_prefix), AS_TEXT, NULL,
      "A prefix that clients add to keys but leave out of the hash."},
     {"key_type", POOL(placement.key_type), AS_CHOICE(1, key_types), NULL,

@@ -110,6 +110,7 @@ static void change_distribution(struct blueprint *blueprint, const struct argume
         arguments_refuse(arguments, "--distribution is \"%s\": %s", name, problem.text);
     blueprint->options = (struct placement_options){.distribution = pool.placement.distribution,
                                                     .hash_tag = blueprint->options.hash_tag,
+                                                    .hash_stop = blueprint->options.hash_stop,
                                                     .unhashed_prefix = blueprint->options.unhashed_prefix};
     struct placement_verdict verdict =
         placement_check(&blueprint->options, blueprint->members, blueprint->count);

@@ -98,7 +98,18 @@ static struct hints read_hints(const struct arguments *arguments, const struct b
         for (size_t weight = weight_count + 1; weight-- > 0;)
             hints.fleets[hints.fleet_count++] =
                 make_fleet(arguments, given, names[name], weights[weight], arena);
+    hints.numbers = arena_zeroed(arena, given->count, sizeof *hints.numbers);
+    for (uint32_t i = 0; i < given->count; i++) {
+        char digits[NUMBER_TEXT_MAX];
+        hints.numbers[i] = arena_copy(arena, slice_between(digits, number_write(digits, i + 1)));
+    }
     return hints;
+}
+
+static void suggest_hash_stop(const struct sample *sample, struct hints *hints)
+{
+    for (const struct sampled_key *each = sample->keys; each < sample->keys + sample->count; each++)
+        hints->hash_stop |= memmem(each->key.data, each->key.length, HASH_STOP, strlen(HASH_STOP)) != NULL;
 }
 
 static void suggest_braces(const struct sample *sample, struct hints *hints)
@@ -168,6 +179,8 @@ static json_t *settings_of(const struct guess *guess, uint32_t count)
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         if (pairs[i][1])
             json_object_set_new(settings, pairs[i][0], console_string(slice_of(pairs[i][1])));
+    if (options->hash_stop)
+        json_object_set_new(settings, "hash_stop", json_true());
     for (uint32_t i = 0; i < count; i++)
         json_array_append_new(servers, server_line(&guess->members[i]));
     json_object_set_new(settings, "servers", servers);
@@ -198,6 +211,8 @@ static void print_config(const struct guess *guess, uint32_t count, const char *
         printf("%s  %s:%c", margin, name, json_is_array(value) ? '\n' : ' ');
         if (json_is_string(value))
             print_scalar(value);
+        else if (json_is_true(value))
+            puts("true");
         json_array_foreach (value, index, server) {
             printf("%s    - ", margin);
             print_scalar(server);
@@ -297,6 +312,7 @@ static int run(const struct arguments *arguments)
         console_fail("the servers hold only %u keys, and it takes %u to tell placements apart", sample.count,
                      least);
     suggest_braces(&sample, &hints);
+    suggest_hash_stop(&sample, &hints);
     struct guesses guesses = guesses_make(&sample, &hints);
     struct guess own = guess_from_blueprint(&given, &sample);
     struct finding finding = judge(&guesses, servers ? NULL : &own, sample.count, given.count);

@@ -128,6 +128,15 @@ static void try_fleets(const struct search *search, struct guess *best, struct p
         if (!score(search, &guess))
             continue;
         keep_if_better(search, best, &guess);
+        /* The clients may have sorted the servers by other names than these. Numbers can give any order. */
+        if (recipe->order == ORDER_NATURAL && !members[0].name) {
+            for (uint32_t i = 0; i < count; i++)
+                members[i].name = search->hints->numbers[i];
+            guess = unscored;
+            if (!score(search, &guess))
+                continue;
+            keep_if_better(search, best, &guess);
+        }
         bool may_readdress = members[0].name || (recipe->scheme->positional && recipe->order == ORDER_LISTED);
         guess = unscored;
         if (may_readdress && readdress(search, members) && score(search, &guess))
@@ -159,6 +168,9 @@ static void add_guess(const struct search *search, struct guesses *guesses, stru
     bool is_usual = options.hash == recipe_find(&options)->hash;
     struct guess best = {.rank = (uint32_t)guesses->count + (is_usual ? 0 : UNUSUAL_HASH_RANK)};
     try_settings(search, &best, options);
+    options.hash_stop = search->hints->hash_stop;
+    if (options.hash_stop)
+        try_settings(search, &best, options);
     if (!best.members)
         return;
     guesses->list = memory_resize(guesses->list, guesses->count + 1, sizeof best);
@@ -258,7 +270,8 @@ bool guess_agrees(const struct guess *a, const struct guess *b, uint32_t server_
 {
     struct placement *of_a = placement_create(&a->options, a->members, server_count);
     struct placement *of_b = placement_create(&b->options, b->members, server_count);
-    bool agrees = same_setting(a->options.hash_tag, b->options.hash_tag) &&
+    bool agrees = a->options.hash_stop == b->options.hash_stop &&
+                  same_setting(a->options.hash_tag, b->options.hash_tag) &&
                   same_setting(a->options.unhashed_prefix, b->options.unhashed_prefix);
     for (uint64_t i = 0; i < TRIAL_KEYS && agrees; i++) {
         uint64_t bytes[] = {hash_number(i, 0), hash_number(i, 1)};

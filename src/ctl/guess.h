@@ -13,6 +13,8 @@ struct hints {
     size_t fleet_count;
     uint32_t server_count;
     const char **hash_tags, **prefixes, **seeds; /* each ends with NULL */
+    const char **numbers;                        /* "1", "2" and so on, as a name for each server */
+    bool hash_stop;
 };
 
 struct guess {

@@ -106,6 +106,8 @@ static void check_options(struct check *check)
         refuse_setting(check, "hash_tag", "%s has no hash_tag: leave the setting out", profile);
     if (options->hash_tag && strlen(options->hash_tag) != 2)
         refuse_setting(check, "hash_tag", "hash_tag must be two ASCII characters, such as \"{}\"");
+    if (options->hash_stop && recipe->tag != TAG_NOT_EMPTY && recipe->tag != TAG_MCROUTER)
+        refuse_setting(check, "hash_stop", "%s has no hash_stop: leave the setting out", profile);
     if (options->key_type && !recipe->takes_key_type)
         refuse_setting(check, "key_type", "key_type applies only with compatible_with: pymemcache");
     if (options->hash_seed && !recipe->takes_seed)

@@ -163,12 +163,17 @@ static uint32_t home(const struct placement *placement, struct slice key)
     return owner_at(placement, placement->hash(key));
 }
 
-static void walk_clockwise(const struct placement *placement, struct slice key, struct walk *walk)
+static void walk_from(const struct placement *placement, uint32_t position, struct walk *walk)
 {
     const struct circle *circle = placement->state;
-    uint32_t point = successor(circle, placement->hash(key) ^ circle->mirror);
+    uint32_t point = successor(circle, position ^ circle->mirror);
     for (uint32_t step = 0; step < circle->count && !walk_offer(walk, circle->owners[point]); step++)
         point = point + 1 == circle->count ? 0 : point + 1;
+}
+
+static void walk_clockwise(const struct placement *placement, struct slice key, struct walk *walk)
+{
+    walk_from(placement, placement->hash(key), walk);
 }
 
 static void measure_arcs(const struct placement *placement, double *shares)
@@ -190,3 +195,37 @@ const struct scheme circle_scheme = {.name = "circle",
                                      .owner_at = owner_at,
                                      .walk = walk_clockwise,
                                      .shares = measure_arcs};
+
+/* ---- PHP's Memcache extension: a key's hash picks one of a few evenly spaced positions on the circle. */
+
+enum { BUCKETS = 1024 };
+
+static uint32_t bucket_position(uint32_t hash)
+{
+    return hash % BUCKETS * (UINT32_MAX / BUCKETS);
+}
+
+static uint32_t bucket_home(const struct placement *placement, struct slice key)
+{
+    return owner_at(placement, bucket_position(placement->hash(key)));
+}
+
+static void walk_from_bucket(const struct placement *placement, struct slice key, struct walk *walk)
+{
+    walk_from(placement, bucket_position(placement->hash(key)), walk);
+}
+
+static void count_buckets(const struct placement *placement, double *shares)
+{
+    for (uint32_t bucket = 0; bucket < BUCKETS; bucket++)
+        shares[owner_at(placement, bucket_position(bucket))] += 1.0 / BUCKETS;
+}
+
+const struct scheme bucket_scheme = {.name = "buckets",
+                                     .build = build,
+                                     .free = destroy,
+                                     .home = bucket_home,
+                                     .position_of = bucket_position,
+                                     .owner_at = owner_at,
+                                     .walk = walk_from_bucket,
+                                     .shares = count_buckets};

@@ -259,6 +259,11 @@ static uint32_t java_hashcode(struct slice bytes)
     return hash;
 }
 
+uint64_t hash_xxh64(struct slice bytes)
+{
+    return XXH64(bytes.data, bytes.length, 0);
+}
+
 uint64_t hash_xxh3(struct slice bytes, uint64_t seed)
 {
     return XXH3_64bits_withSeed(bytes.data, bytes.length, seed);

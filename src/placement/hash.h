@@ -18,6 +18,7 @@ void hash_fnv1a_64_lanes(const struct slice keys[HASH_LANES], uint32_t hashes[HA
 void hash_md5_words(struct slice bytes, uint32_t words[4]);
 uint32_t hash_murmur3(struct slice bytes, uint32_t seed);
 uint64_t hash_murmur64(struct slice bytes, uint64_t seed);
+uint64_t hash_xxh64(struct slice bytes);
 uint64_t hash_xxh3(struct slice bytes, uint64_t seed);
 /* The hash of a number's eight little-endian bytes. */
 uint64_t hash_number(uint64_t number, uint64_t seed);

@@ -16,7 +16,9 @@
     X(DALLI, "dalli")                       \
     X(MCROUTER, "mcrouter")                 \
     X(MEMCACHED_PROXY, "memcached-proxy")   \
-    X(GOMEMCACHE, "gomemcache")
+    X(GOMEMCACHE, "gomemcache")             \
+    X(PHP_MEMCACHE, "php-memcache")         \
+    X(GRAFANA, "grafana")
 
 #define KEY_HASHES(X)                 \
     X(ONE_AT_A_TIME, "one_at_a_time") \
@@ -65,6 +67,9 @@ enum distribution { DISTRIBUTION_UNSET, DISTRIBUTIONS(X) };
 enum key_type { KEY_TYPE_UNSET, KEY_TYPES(X) };
 #undef X
 
+/* mcrouter hashes a key only as far as this, and so does a pool with `hash_stop`. */
+#define HASH_STOP "|#|"
+
 /* Zeroed options are twemproxy's defaults. A string is NULL where the config does not say. */
 struct placement_options {
     enum profile profile;
@@ -75,6 +80,7 @@ struct placement_options {
     const char *unhashed_prefix;
     const char *hash_seed;
     uint32_t points;
+    bool hash_stop;
 };
 
 struct placement_member {

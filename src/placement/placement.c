@@ -6,6 +6,37 @@
 
 #include <stdlib.h>
 
+#define DIGITS "0123456789"
+
+/* Takes a run of digits, without its leading zeros, or else a run of other bytes. */
+static struct slice take_run(const char **text, bool *is_number)
+{
+    const char *start = *text;
+    size_t digits = strspn(start, DIGITS);
+    *is_number = digits > 0;
+    *text += *is_number ? digits : strcspn(start, DIGITS);
+    while (*start == '0' && start + 1 < *text)
+        start++;
+    return slice_between(start, *text);
+}
+
+/* As Go's natsort. strverscmp() differs: it reads 010 as a fraction, and puts "a-" before "a1". */
+static int compare_naturally(const char *label_a, const char *label_b)
+{
+    const char *rest_a = label_a, *rest_b = label_b;
+    while (*rest_a && *rest_b) {
+        bool a_is_number, b_is_number;
+        struct slice a = take_run(&rest_a, &a_is_number), b = take_run(&rest_b, &b_is_number);
+        int by_length = (a.length > b.length) - (a.length < b.length);
+        int by_bytes = memcmp(a.data, b.data, MIN(a.length, b.length));
+        if (by_length != 0 && (by_bytes == 0 || (a_is_number && b_is_number)))
+            return by_length;
+        if (by_bytes != 0)
+            return by_bytes;
+    }
+    return *rest_a ? 1 : *rest_b ? -1 : strcmp(label_a, label_b);
+}
+
 static int compare_members(const void *left, const void *right, void *context)
 {
     const struct placement *placement = context;
@@ -18,6 +49,8 @@ static int compare_members(const void *left, const void *right, void *context)
         return a < b ? 1 : -1;
     case ORDER_GREATEST_LABEL:
         return strcmp(label_b, label_a);
+    case ORDER_NATURAL:
+        return compare_naturally(label_a, label_b);
     case ORDER_SHORTEST_LABEL:
         break;
     }
@@ -41,7 +74,9 @@ struct placement *placement_create(const struct placement_options *options,
         .scheme = recipe->scheme,
         .hash = hash_function_of(key_hash),
         .count = count,
-        .hashes_whole_keys = !options->hash_tag && !options->unhashed_prefix && recipe->tag != TAG_MCROUTER,
+        .hashes_whole_keys = !options->hash_tag && !options->unhashed_prefix && !options->hash_stop &&
+                             recipe->tag != TAG_MCROUTER,
+        .hash_stop = options->hash_stop && recipe->tag != TAG_MCROUTER,
         .recipe = recipe,
         .key_hash = key_hash,
         .key_type = options->key_type ? options->key_type : KEY_TYPE_STR,
@@ -82,14 +117,19 @@ static const char *find_after(struct slice key, const char *previous, char wante
     return previous ? memchr(previous + 1, wanted, (size_t)(slice_end(key) - previous - 1)) : NULL;
 }
 
+static struct slice before_stop(struct slice key)
+{
+    const char *stop = memmem(key.data, key.length, HASH_STOP, strlen(HASH_STOP));
+    return stop ? slice_between(key.data, stop) : key;
+}
+
 static struct slice mcrouter_part(struct slice key)
 {
     const char *first = slice_starts_with(key, SLICE("/")) ? key.data : NULL;
     const char *third = find_after(key, find_after(key, first, '/'), '/');
     if (third)
         key = slice_between(third + 1, slice_end(key));
-    const char *stop = memmem(key.data, key.length, "|#|", 3);
-    return stop ? slice_between(key.data, stop) : key;
+    return before_stop(key);
 }
 
 static struct slice trim_key(const struct placement *placement, struct slice key)
@@ -98,6 +138,8 @@ static struct slice trim_key(const struct placement *placement, struct slice key
         key = slice_skip(key, placement->unhashed_prefix.length);
     if (placement->recipe->tag == TAG_MCROUTER)
         return mcrouter_part(key);
+    if (placement->hash_stop)
+        key = before_stop(key);
     if (placement->hash_tag.length == 0)
         return key;
     const char *open = memchr(key.data, placement->hash_tag.data[0], key.length);
@@ -121,7 +163,7 @@ void placement_homes(const struct placement *placement, const struct slice *keys
                      uint32_t *homes)
 {
     bool has_lanes = placement->key_hash == KEY_HASH_FNV1A_64 && placement->scheme->owner_at &&
-                     placement->hashes_whole_keys;
+                     !placement->scheme->position_of && placement->hashes_whole_keys;
     size_t in_lanes = has_lanes ? count - count % HASH_LANES : 0;
     for (size_t i = 0; i < in_lanes; i += HASH_LANES)
         hash_fnv1a_64_lanes(keys + i, homes + i);
@@ -149,7 +191,8 @@ const struct circle *placement_circle(const struct placement *placement)
 
 uint32_t placement_position(const struct placement *placement, struct slice key)
 {
-    return placement->hash(hashed_part(placement, key));
+    uint32_t hash = placement->hash(hashed_part(placement, key));
+    return placement->scheme->position_of ? placement->scheme->position_of(hash) : hash;
 }
 
 uint32_t placement_owner_at(const struct placement *placement, uint32_t position)
@@ -190,5 +233,6 @@ uint64_t placement_fingerprint(const struct placement *placement)
     const uint64_t numbers[] = {recipe->points, recipe->hash_is_never_zero, placement->key_type};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         print = hash_number(numbers[i], print);
-    return print;
+    /* Fingerprints are stored, so a setting that came later counts only where it is used. */
+    return placement->hash_stop ? hash_xxh3(SLICE(HASH_STOP), print) : print;
 }

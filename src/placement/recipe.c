@@ -56,6 +56,16 @@ const struct recipe recipes[] = {
     {CLIENT(MEMCACHED_PROXY, UNSET, XXH3_64), .scheme = &jump_scheme, UNWEIGHTED_LIST,
      .tag = TAG_MAY_BE_EMPTY, .takes_seed = true},
     {CLIENT(GOMEMCACHE, MODULA, CRC32A), .scheme = &modula_scheme, UNWEIGHTED_LIST},
+    {.profile = PROFILE_PHP_MEMCACHE,
+     .distribution = DISTRIBUTION_CONSISTENT,
+     .hash = KEY_HASH_CRC32A,
+     .other_hashes = HASH(FNV1A_32),
+     .label = LABEL_PHP_STREAM,
+     .scheme = &bucket_scheme,
+     .points = POINTS_KEY_HASH,
+     .size = SIZE_160_PER_WEIGHT,
+     .order = ORDER_LISTED},
+    {.profile = PROFILE_GRAFANA, .scheme = &jump_xxh64_scheme, .size = SIZE_WEIGHT, .order = ORDER_NATURAL},
 
     {OWN(RING, MD5), .scheme = &circle_scheme, .points = POINTS_RING, .size = SIZE_POINTS_PER_WEIGHT},
     {OWN(RENDEZVOUS, XXH3_64), .scheme = &rendezvous_scheme, .size = SIZE_WEIGHT},
@@ -86,7 +96,9 @@ char *recipe_label(const struct recipe *recipe, const struct placement_member *m
     const struct address *address = &member->address;
     if (member->name)
         return memory_copy_string(member->name);
-    if (recipe->label == LABEL_ADDRESS)
+    if (recipe->label == LABEL_PHP_STREAM && address->port == 0)
+        return memory_format("unix://%s:0", address->host);
+    if (recipe->label == LABEL_ADDRESS || recipe->label == LABEL_PHP_STREAM)
         return memory_copy_string(address_format(address).text);
     if (address->port == (recipe->label == LABEL_HOST_PORT ? 0 : MEMCACHED_PORT))
         return memory_copy_string(address->host);
@@ -105,6 +117,8 @@ static uint64_t size_of(const struct recipe *recipe, uint32_t points, uint64_t w
         return weight;
     case SIZE_POINTS_PER_WEIGHT:
         return weight * (points ? points : RECIPE_DEFAULT_POINTS);
+    case SIZE_160_PER_WEIGHT:
+        return weight * 160;
     case SIZE_KETAMA_SINGLE:
         return POINTS_PER_DIGEST * (uint64_t)(float)((float)(share * KETAMA_DIGESTS) * (float)count);
     case SIZE_KETAMA_DOUBLE:

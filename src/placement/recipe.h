@@ -15,19 +15,27 @@ enum label_rule {
     LABEL_HOST_PORT,    /* the same without brackets */
     LABEL_TWEMPROXY,    /* no port if it is 11211; a colon after a path */
     LABEL_LIBMEMCACHED, /* no port if it is 11211; port 0 after a path */
+    LABEL_PHP_STREAM,   /* host:port, [ipv6]:port or unix://path:0 */
 };
 
 /* The order in which a scheme takes the servers. The earlier one wins a tie. */
-enum order_rule { ORDER_SHORTEST_LABEL, ORDER_GREATEST_LABEL, ORDER_LISTED, ORDER_REVERSED };
+enum order_rule {
+    ORDER_SHORTEST_LABEL,
+    ORDER_GREATEST_LABEL,
+    ORDER_NATURAL, /* by label, with each run of digits as a number */
+    ORDER_LISTED,
+    ORDER_REVERSED,
+};
 
 /* What a server's weight turns into: a number of points on a circle, or its weight in the scheme. */
 enum size_rule {
     SIZE_FIXED, /* the recipe's `fixed_size`, whatever the weight */
     SIZE_WEIGHT,
     SIZE_POINTS_PER_WEIGHT,
-    SIZE_KETAMA_SINGLE, /* 160 on average, rounded to single precision at every step */
-    SIZE_KETAMA_DOUBLE, /* the same, rounded once */
-    SIZE_KETAMA_EXACT,  /* the same in integers */
+    SIZE_160_PER_WEIGHT, /* the same, but `points` cannot change it */
+    SIZE_KETAMA_SINGLE,  /* 160 on average, rounded to single precision at every step */
+    SIZE_KETAMA_DOUBLE,  /* the same, rounded once */
+    SIZE_KETAMA_EXACT,   /* the same in integers */
 };
 
 /* Where a server's point number i lies. */

@@ -12,6 +12,7 @@ struct placement {
     hash_function *hash;
     uint32_t count;
     bool hashes_whole_keys;
+    bool hash_stop; /* by the setting: mcrouter's own is part of its tag rule */
 
     const struct recipe *recipe;
     enum key_hash key_hash;
@@ -47,8 +48,10 @@ struct scheme {
     void *(*build)(const struct placement *placement);
     void (*free)(void *state);
     uint32_t (*home)(const struct placement *placement, struct slice key);
-    /* The home of the keys with this hash. Only for schemes with points. */
-    uint32_t (*owner_at)(const struct placement *placement, uint32_t hash);
+    /* Where the keys with this hash fall among the points. NULL where that is the hash itself. */
+    uint32_t (*position_of)(uint32_t hash);
+    /* The home of the keys that fall there. Only for schemes with points. */
+    uint32_t (*owner_at)(const struct placement *placement, uint32_t position);
     /* Offers the home first. Any servers that it leaves out are offered after it returns. */
     void (*walk)(const struct placement *placement, struct slice key, struct walk *walk);
     /* Adds to zeroed shares. NULL where they are in proportion to the sizes. */
@@ -56,8 +59,9 @@ struct scheme {
     bool positional; /* a key's home follows from the servers' order, and not from their labels */
 };
 
-extern const struct scheme circle_scheme, kademlia_scheme, rendezvous_scheme, pymemcache_scheme;
-extern const struct scheme modula_scheme, jump_scheme, furc_scheme, random_scheme;
+extern const struct scheme circle_scheme, bucket_scheme, kademlia_scheme, rendezvous_scheme,
+    pymemcache_scheme;
+extern const struct scheme modula_scheme, jump_scheme, jump_xxh64_scheme, furc_scheme, random_scheme;
 
 /* Room for one lookup: on the stack for the usual keys and fleets, and on the heap beyond them. */
 struct workspace {

@@ -71,17 +71,29 @@ static void modula_shares(const struct placement *placement, double *shares)
 }
 
 /* Lamping and Veach's jump hash. Its division and product are exactly rounded on every CPU. */
+static uint32_t jump(uint64_t hash, uint32_t count)
+{
+    uint64_t slot = 0;
+    for (uint64_t next = 0; next < count;) {
+        slot = next;
+        hash = hash * UINT64_C(2862933555777941757) + 1;
+        double stride = 0x1p31 / (double)((hash >> 33) + 1);
+        next = (uint64_t)(double)((double)(slot + 1) * stride);
+    }
+    return (uint32_t)slot;
+}
+
 static uint32_t jump_home(const struct placement *placement, struct slice key)
 {
     const struct slots *slots = placement->state;
-    uint64_t hash = hash_xxh3(key, slots->seed), rank = 0;
-    for (uint64_t next = 0; next < placement->count;) {
-        rank = next;
-        hash = hash * UINT64_C(2862933555777941757) + 1;
-        double stride = 0x1p31 / (double)((hash >> 33) + 1);
-        next = (uint64_t)(double)((double)(rank + 1) * stride);
-    }
-    return placement->order[rank];
+    return placement->order[jump(hash_xxh3(key, slots->seed), placement->count)];
+}
+
+/* Grafana's clients weight a server by listing it several times. */
+static uint32_t jump_xxh64_home(const struct placement *placement, struct slice key)
+{
+    const struct slots *slots = placement->state;
+    return owner_of(placement, jump(hash_xxh64(key), slots->total));
 }
 
 /* An endless string of bits, in which each word is the hash of the one before. */
@@ -157,5 +169,7 @@ static void walk_at_random(const struct placement *placement, struct slice key, 
 const struct scheme modula_scheme = {
     .name = "modula", SLOTS, .home = modula_home, .walk = walk_by_second_hash, .shares = modula_shares};
 const struct scheme jump_scheme = {.name = "jump", SLOTS, .home = jump_home, .walk = walk_by_second_hash};
+const struct scheme jump_xxh64_scheme = {
+    .name = "jump_xxh64", SLOTS, .home = jump_xxh64_home, .walk = walk_by_second_hash};
 const struct scheme furc_scheme = {.name = "furc", SLOTS, .home = furc_home, .walk = walk_by_second_hash};
 const struct scheme random_scheme = {.name = "random", SLOTS, .home = random_home, .walk = walk_at_random};

@@ -43,6 +43,8 @@ void layout_record_write(struct buffer *out, const struct layout *layout)
         key_hash_name(options->hash), "key_type", key_type_name(options->key_type), "hash_tag",
         options->hash_tag, "unhashed_prefix", options->unhashed_prefix, "hash_seed", options->hash_seed,
         "points", (int)options->points, "replicas", (int)layout->replicas, "members", members);
+    if (options->hash_stop)
+        json_object_set_new(root, "hash_stop", json_true());
     json_dump_callback(root, append_to, out, JSON_COMPACT);
     json_decref(root);
 }
@@ -74,6 +76,7 @@ static bool read_options(json_t *root, struct placement_options *options)
     options->distribution = (enum distribution)distribution;
     options->key_type = (enum key_type)key_type;
     options->points = (uint32_t)points;
+    options->hash_stop = json_is_true(json_object_get(root, "hash_stop"));
     return true;
 }
 
