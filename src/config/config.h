@@ -15,15 +15,17 @@
 
 enum { CONFIG_POOLS_MAX = 1000, REPLICAS_MAX = 5 };
 
-enum discovery {
-    DISCOVERY_NONE,    /* one server */
-    DISCOVERY_DNS,     /* dns+NAME:PORT, a server per A or AAAA record */
-    DISCOVERY_DNS_SRV, /* dnssrv+NAME, a server per SRV target; the address has no port */
+enum discovery_kind {
+    DISCOVERY_NONE,         /* one server */
+    DISCOVERY_DNS,          /* dns+NAME:PORT, a server per A or AAAA record */
+    DISCOVERY_DNS_SRV,      /* dnssrv+NAME, a server per SRV target; the address has no port */
+    DISCOVERY_DNS_SRV_NO_A, /* dnssrvnoa+NAME[:PORT], the same; a port replaces the records' */
+    DISCOVERY_ELASTICACHE,  /* elasticache+HOST:PORT, a server per node that it lists */
 };
 
 struct server_config {
     struct placement_member member;
-    enum discovery discovery;
+    enum discovery_kind discovery;
     const char *zone; /* NULL if it is in none */
 };
 

@@ -134,7 +134,7 @@ static void read_server(const struct reader *reader, const struct node_entry *it
     if (in_address.name && strcmp(in_address.name, name) != 0)
         report_warning(reader->report, item->line, "name overrides the one in " QUOTED, line->text);
     if (!wrong && name && server->discovery != DISCOVERY_NONE)
-        wrong = "dns+ and dnssrv+ take no name, since each stands for many servers";
+        wrong = "dns+, dnssrv+, dnssrvnoa+ and elasticache+ take no name, since each stands for many servers";
     if (!wrong && name && (!name[0] || strlen(name) > SYNTAX_NAME_MAX))
         wrong = "a name must be 1 to 255 bytes long";
     if (wrong)
@@ -270,7 +270,7 @@ static void check_placement(const struct reader *reader)
     struct placement_member *members = memory_zeroed(pool->server_count, sizeof *members);
     for (uint32_t i = 0; i < pool->server_count; i++) {
         members[i] = pool->servers[i].member;
-        if (pool->servers[i].discovery == DISCOVERY_DNS_SRV)
+        if (pool->servers[i].discovery != DISCOVERY_NONE && members[i].address.port == 0)
             members[i].address.port = MEMCACHED_PORT;
     }
     struct placement_verdict verdict = placement_check(&pool->placement, members, pool->server_count);

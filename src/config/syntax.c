@@ -97,11 +97,16 @@ const char *syntax_parse_server(char *text, struct server_config *server)
 
     if (take_prefix(&text, "dnssrv+"))
         server->discovery = DISCOVERY_DNS_SRV;
+    else if (take_prefix(&text, "dnssrvnoa+"))
+        server->discovery = DISCOVERY_DNS_SRV_NO_A;
+    else if (take_prefix(&text, "elasticache+"))
+        server->discovery = DISCOVERY_ELASTICACHE;
     else if (take_prefix(&text, "dns+"))
         server->discovery = DISCOVERY_DNS;
     if (server->discovery != DISCOVERY_NONE && (text[0] == '/' || text[0] == '\0'))
         return "expected a DNS name after the '+'";
-    if (server->discovery == DISCOVERY_DNS_SRV)
+    if (server->discovery == DISCOVERY_DNS_SRV ||
+        (server->discovery == DISCOVERY_DNS_SRV_NO_A && !strchr(text, ':')))
         return parse_service(text, &server->member.address);
     return parse_weighted(text, &server->member);
 }

@@ -34,7 +34,7 @@ static json_t *describe_pool(const struct pool_config *pool)
     for (const struct server_config *entry = pool->servers; entry < pool->servers + pool->server_count;
          entry++) {
         if (entry->discovery != DISCOVERY_NONE)
-            console_fail("pool \"%s\" finds its servers in DNS: leave out -c and --servers, to check those "
+            console_fail("pool \"%s\" discovers its servers: leave out -c and --servers, to check those "
                          "that the running daemon has found",
                          pool->name);
         struct address_text address = address_format(&entry->member.address);

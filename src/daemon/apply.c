@@ -17,7 +17,7 @@ struct draft {
 void apply_want_names(struct daemon *daemon, const struct config *config)
 {
     for (uint32_t i = 0; i < config->pool_count; i++)
-        free(discovery_members(daemon->resolver, &config->pools[i], NULL).members);
+        free(discovery_members(&daemon->discovery, &config->pools[i], NULL).members);
 }
 
 /* The config's own members were checked when it was read, but DNS may have added any others. */
@@ -28,8 +28,8 @@ static struct layout *build_layout(const struct pool_config *settings, const str
     struct layout *layout =
         layout_create(&settings->placement, settings->replicas, list->members, list->count, &verdict);
     if (!layout)
-        buffer_format(messages, POOL_FORMAT "the servers that DNS names cannot be used: %s\n", settings->name,
-                      verdict.message);
+        buffer_format(messages, POOL_FORMAT "the servers that were discovered cannot be used: %s\n",
+                      settings->name, verdict.message);
     return layout;
 }
 
@@ -73,7 +73,7 @@ static bool prepare(struct daemon *daemon, struct draft *draft, struct buffer *m
 {
     const struct pool_config *settings = draft->settings;
     struct layout *present = draft->service.layout;
-    struct member_list list = discovery_members(daemon->resolver, settings, present);
+    struct member_list list = discovery_members(&daemon->discovery, settings, present);
     draft->layout =
         list.count == 0 && present ? layout_retain(present) : build_layout(settings, &list, messages);
     free(list.members);
@@ -200,7 +200,7 @@ static bool follow_dns(struct daemon *daemon, struct service *service)
 {
     const struct pool_config *settings = service->pool->settings;
     struct buffer messages = {0};
-    struct member_list list = discovery_members(daemon->resolver, settings, service->layout);
+    struct member_list list = discovery_members(&daemon->discovery, settings, service->layout);
     bool differs = list.count > 0 && !member_list_matches(&list, service->layout);
     struct layout *layout = differs ? build_layout(settings, &list, &messages) : NULL;
     free(list.members);

@@ -4,7 +4,7 @@
 
 #include "daemon/daemon.h"
 
-/* Has the resolver ask about every name in the config. */
+/* Has discovery ask about every name and endpoint in the config. */
 void apply_want_names(struct daemon *daemon, const struct config *config);
 
 /* On failure, nothing has changed and `messages` says why. */

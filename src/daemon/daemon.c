@@ -120,9 +120,9 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
     reload_init(daemon);
     workers_start(&daemon->workers, options);
 
-    daemon->resolver =
-        resolver_create(daemon->base, RESOLV_CONF_PATH, &options->nameserver, reload_on_dns_news, daemon);
-    return daemon->resolver && (!options->state_dir || (daemon->host.state = state_open(options->state_dir)));
+    return discovery_init(&daemon->discovery, daemon->base, &options->nameserver, reload_on_dns_news,
+                          daemon) &&
+           (!options->state_dir || (daemon->host.state = state_open(options->state_dir)));
 }
 
 static void run_until_stopped(struct daemon *daemon)
@@ -152,8 +152,7 @@ void daemon_free(struct daemon *daemon)
     workers_free(&daemon->workers);
     if (daemon->host.state)
         state_close(daemon->host.state);
-    if (daemon->resolver)
-        resolver_free(daemon->resolver);
+    discovery_free(&daemon->discovery);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         event_free(daemon->signals[i]);
     event_free(daemon->heartbeat);

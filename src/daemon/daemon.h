@@ -5,7 +5,7 @@
 #include "daemon/port.h"
 #include "frontend/acceptor.h"
 #include "jobs/coordinator.h"
-#include "jobs/resolver.h"
+#include "jobs/discovery.h"
 
 enum daemon_phase { DAEMON_STARTING, DAEMON_RUNNING, DAEMON_STOPPING };
 
@@ -42,7 +42,7 @@ struct daemon {
     struct coordinator_host host;
     struct service *services;
     uint32_t service_count;
-    struct resolver *resolver;
+    struct discovery discovery;
     struct reload_totals reloads;
 
     /* Coordinators that no service has any more. */

@@ -107,18 +107,18 @@ static void proceed(struct daemon *daemon, bool out_of_patience)
         apply_want_names(daemon, daemon->services[0].pool->config);
     if (daemon->pending)
         apply_want_names(daemon, daemon->pending);
-    if (!resolver_is_settled(daemon->resolver) && !out_of_patience) {
+    if (!discovery_is_settled(&daemon->discovery) && !out_of_patience) {
         struct timeval patience = clock_timeval(DNS_PATIENCE);
         if (!evtimer_pending(daemon->patience, NULL))
             event_add(daemon->patience, &patience);
         return;
     }
     event_del(daemon->patience);
-    resolver_forget_unused(daemon->resolver);
+    discovery_forget_unused(&daemon->discovery);
     if (daemon->pending)
         apply_pending(daemon);
     apply_answers(daemon);
-    resolver_forget_unused(daemon->resolver);
+    discovery_forget_unused(&daemon->discovery);
 }
 
 static void on_patience_ended(int unused, short events, void *context)
@@ -144,7 +144,7 @@ void reload_begin(struct daemon *daemon, struct config *config)
     if (daemon->pending)
         config_release(daemon->pending);
     daemon->pending = config;
-    resolver_refresh(daemon->resolver);
+    resolver_refresh(daemon->discovery.resolver);
     proceed(daemon, false);
 }
 

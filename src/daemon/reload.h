@@ -6,7 +6,7 @@
 void reload_init(struct daemon *daemon);
 /* Takes over the config. It is applied once its names have resolved, or after a few seconds. */
 void reload_begin(struct daemon *daemon, struct config *config);
-/* The resolver's `on_news`, with the daemon as its context. */
+/* Discovery's `on_news`, with the daemon as its context. */
 void reload_on_dns_news(void *context);
 /* Gives up on any config that is not yet in force. */
 void reload_cancel(struct daemon *daemon);

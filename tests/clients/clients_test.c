@@ -116,12 +116,39 @@ START_TEST(sasl)
 }
 END_TEST
 
+static const struct {
+    const char *flags, *placement;
+} strategies[] = {
+    {"", "php-memcache, consistent, crc32a"},
+    {"-d memcache.hash_function=fnv", "php-memcache, consistent, fnv1a_32"},
+    {"-d memcache.hash_strategy=standard", "python-memcached, modula, crc32"},
+};
+
+START_TEST(a_fleet_that_phps_memcache_filled_is_detected)
+{
+    const char *first = scratch_address(), *second = scratch_address(), *path = scratch_path("cache");
+    cache_start_at(first, "");
+    cache_start_at(second, "");
+    cache_start_at(path, "");
+    struct outcome outcome =
+        run("php %s tests/clients/fill_memcache.php 3000 127.0.0.1 %s 1 127.0.0.1 %s 3 unix://%s 0 2",
+            strategies[_i].flags, strchr(first, ':') + 1, strchr(second, ':') + 1, path);
+    ck_assert_msg(outcome.status == 0, "%s%s", outcome.output, outcome.errors);
+    outcome = run(MCRINGCTL " detect --servers %s:1,%s:3,%s:2", first, second, path);
+    ck_assert_msg(outcome.status == 0 &&
+                      strstr(outcome.output, text("100.00%%  %s ", strategies[_i].placement)),
+                  "%s%s", outcome.output, outcome.errors);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("clients");
     TCase *tcase = harness_case(suite, "clients");
     tcase_add_loop_test(tcase, a_client_sees_what_it_sees_of_memcached, 0, COUNT_OF(scripts));
     tcase_add_test(tcase, sasl);
+    tcase = harness_case(suite, "fleets");
+    tcase_add_loop_test(tcase, a_fleet_that_phps_memcache_filled_is_detected, 0, COUNT_OF(strategies));
     tcase = harness_case(suite, "tools");
     tcase_add_test(tcase, memcached_tool_describes_the_fleet);
     tcase_add_loop_test(tcase, memcached_tool_is_not_left_waiting, 0, COUNT_OF(listing_modes));

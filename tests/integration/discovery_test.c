@@ -140,6 +140,27 @@ START_TEST(a_changed_address_moves_no_keys)
 }
 END_TEST
 
+/* The pods' addresses are in the reverse order of their names. In the last round each has a second port. */
+START_TEST(srv_entries_place_keys_as_grafanas_clients_do)
+{
+    struct scene scene = scene_prepare();
+    const char *records = pods(&scene, "321"), *listed = "";
+    for (int pod = 0; pod < 3; pod++) {
+        if (_i == 2)
+            records = text("%ssrv-host=_cache._tcp.test,pod-%d.test,%d\n", records, pod, scratch_port());
+        listed = text("%s%s\"127.0.0.%d:%d:%d%s\"", listed, pod ? ", " : "", 3 - pod, scene.port,
+                      _i == 2 ? 2 : 1, _i == 0 ? "" : text(" pod-%d", pod));
+    }
+    publish(&scene, records);
+    const char *entries[] = {"dnssrv+_cache._tcp.test", "dnssrvnoa+_cache._tcp.test",
+                             text("\"dnssrvnoa+_cache._tcp.test.:%d\"", scene.port)};
+    serve(&scene, "compatible_with: grafana, stale_protection: false", entries[_i]);
+    keys_store(scene.client, "1");
+    serve(&scene, "compatible_with: grafana, stale_protection: false", listed);
+    ck_assert_uint_eq(keys_holding(scene.client, "1"), FARM_KEYS);
+}
+END_TEST
+
 START_TEST(an_address_that_comes_back_brings_no_old_values)
 {
     struct scene scene = scene_prepare();
@@ -309,6 +330,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_pool_follows_its_name_up_and_down);
     tcase_add_test(tcase, an_empty_or_failed_answer_and_the_order_of_records_change_nothing);
     tcase_add_loop_test(tcase, a_changed_address_moves_no_keys, 0, 2);
+    tcase_add_loop_test(tcase, srv_entries_place_keys_as_grafanas_clients_do, 0, 3);
     tcase_add_test(tcase, an_address_that_comes_back_brings_no_old_values);
     tcase_add_test(tcase, a_name_that_goes_away_and_back_costs_only_its_own_keys);
     tcase_add_loop_test(tcase, a_start_before_the_name_resolves_keeps_the_history, 0, 2);

@@ -276,12 +276,41 @@ START_TEST(detect_says_when_several_configs_match)
 }
 END_TEST
 
+static const struct {
+    const char *settings, *endings[SERVERS], *placement;
+} own_fleets[] = {
+    /* These names give the servers an order that their addresses do not. */
+    {"compatible_with: grafana", {" pod-10", " pod-2", " pod-11", " pod-9"}, "grafana"},
+    {"distribution: rendezvous, hash_stop: true", {"", "", "", ""}, "rendezvous, xxh3_64"},
+};
+
+START_TEST(detect_finds_an_order_by_other_names_and_a_hash_stop)
+{
+    struct fleet fleet = start_fleet(false);
+    const char *address = scratch_address(), *servers = server_list(&fleet, own_fleets[_i].endings, false);
+    struct mcring *mcring = mcring_start(
+        pool_yaml("main", address, text(LONG_TIMEOUTS "stale_protection: false, %s", own_fleets[_i].settings),
+                  servers),
+        "");
+    struct wire *client = wire_open(address);
+    for (int i = 0; i < KEYS; i++)
+        wire_set(client, text("%d|#|%d", i / 2, i), "x");
+    mcring_stop(mcring);
+    struct outcome outcome = run(MCRINGCTL " detect --servers %s", server_list(&fleet, NULL, false));
+    ck_assert_msg(outcome.status == 0 &&
+                      strstr(outcome.output, text("100.00%%  %s ", own_fleets[_i].placement)),
+                  "%s%s", outcome.output, outcome.errors);
+    expect_confirmed(outcome.output, KEYS);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("migration");
     TCase *tests = harness_case(suite, "migration");
     tcase_add_loop_test(tests, a_twemproxy_fleet_stays_warm, 0, COUNT_OF(proxies));
     tcase_add_loop_test(tests, a_libmemcached_fleet_stays_warm, 0, COUNT_OF(clients));
+    tcase_add_loop_test(tests, detect_finds_an_order_by_other_names_and_a_hash_stop, 0, COUNT_OF(own_fleets));
     tcase_add_test(tests, detect_says_when_it_cannot_tell);
     tcase_add_test(tests, detect_says_when_several_configs_match);
     tcase_add_test(tests, detect_does_not_confirm_a_wrong_config);

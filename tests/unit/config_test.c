@@ -138,7 +138,7 @@ static const struct {
     const char *text, *host;
     unsigned port, weight;
     const char *name;
-    enum discovery discovery;
+    enum discovery_kind discovery;
 } server_forms[] = {
     {"cache:11211", "cache", 11211, 1, NULL, DISCOVERY_NONE},
     {"10.0.0.1:11211:5 10.0.0.9:11211", "10.0.0.1", 11211, 5, "10.0.0.9:11211", DISCOVERY_NONE},
@@ -152,6 +152,9 @@ static const struct {
     {"/run/my cache.sock:4 local", "/run/my cache.sock", 0, 4, "local", DISCOVERY_NONE},
     {"dns+cache.test:11211:2", "cache.test", 11211, 2, NULL, DISCOVERY_DNS},
     {"DNSSRV+_memcache._tcp.test", "_memcache._tcp.test", 0, 1, NULL, DISCOVERY_DNS_SRV},
+    {"dnssrvnoa+_memcache._tcp.test", "_memcache._tcp.test", 0, 1, NULL, DISCOVERY_DNS_SRV_NO_A},
+    {"dnssrvnoa+cache.test.:11211", "cache.test.", 11211, 1, NULL, DISCOVERY_DNS_SRV_NO_A},
+    {"elasticache+cfg.test:11211:2", "cfg.test", 11211, 2, NULL, DISCOVERY_ELASTICACHE},
 };
 
 START_TEST(servers_parse)
@@ -233,6 +236,7 @@ static const struct {
     {SERVER("${HOST}:1"), "variables are not expanded"},
     {SERVER("[::1]:11211"), "put quotes around an address in brackets"},
     {SERVER("dns+a:1 name"), "take no name"},
+    {SERVER("elasticache+a"), "the port is missing"},
     {SERVER("dnssrv+a:1"), "takes no port"},
     {SERVER("{address: 'a:1', wieght: 2}"), "(did you mean \"weight\"?)"},
 };

@@ -105,6 +105,8 @@ static const struct {
     {{.profile = PROFILE_LIBMEMCACHED}, {"/run/cache", 0}, "/run/cache:0"},
     {{.profile = PROFILE_LIBKETAMA}, {"cache", 11211}, "cache:11211"},
     {{.profile = PROFILE_DALLI}, {"/run/cache", 0}, "/run/cache"},
+    {{.profile = PROFILE_PHP_MEMCACHE}, {"cache", 11211}, "cache:11211"},
+    {{.profile = PROFILE_PHP_MEMCACHE}, {"/run/cache", 0}, "unix:///run/cache:0"},
     {{.distribution = DISTRIBUTION_RING}, {"::1", 11211}, "[::1]:11211"},
 };
 
@@ -130,6 +132,10 @@ static const struct {
     {{.unhashed_prefix = "app:", .profile = PROFILE_LIBMEMCACHED}, "app:key", "key"},
     {{.unhashed_prefix = "app:", .profile = PROFILE_LIBMEMCACHED}, "ap", "ap"},
     {{.profile = PROFILE_MCROUTER}, "/east/main/key|#|rest", "key"},
+    {{.hash_stop = true}, "/east/main/key|#|rest|#|", "/east/main/key"},
+    {{.hash_stop = true}, "key|#", "key|#"},
+    {{.hash_stop = true, .hash_tag = "{}"}, "a{tag}|#|b", "tag"},
+    {{.hash_stop = true, .hash_tag = "{}"}, "a|#|{tag}", "a"},
 };
 
 START_TEST(only_part_of_a_key_is_hashed)

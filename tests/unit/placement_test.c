@@ -249,6 +249,10 @@ START_TEST(a_fingerprint_follows_the_homes_and_not_the_spelling)
     ck_assert(FINGERPRINT(.distribution = DISTRIBUTION_CHORD) !=
               FINGERPRINT(.distribution = DISTRIBUTION_KADEMLIA));
 
+    ck_assert(ketama != FINGERPRINT(.hash_stop = true));
+    ck_assert(FINGERPRINT(.profile = PROFILE_MCROUTER) ==
+              FINGERPRINT(.profile = PROFILE_MCROUTER, .hash_stop = true));
+
     fleet[3] = fleet[0], fleet[0] = fleet[1], fleet[1] = fleet[3];
     ck_assert(ketama == FINGERPRINT(0) && listed != FINGERPRINT(.profile = PROFILE_LIBMEMCACHED));
     fleet[0].weight = 2;
@@ -279,6 +283,8 @@ static const struct {
     {{.points = 10}, 1, PLACEMENT_ERROR, "points", "only to"},
     {{.hash_tag = "{"}, 1, PLACEMENT_ERROR, "hash_tag", "two"},
     {{.hash_tag = "{}", .profile = PROFILE_DALLI}, 1, PLACEMENT_ERROR, "hash_tag", "dalli has no"},
+    {{.hash_stop = true, .profile = PROFILE_DALLI}, 1, PLACEMENT_ERROR, "hash_stop", "dalli has no"},
+    {{.points = 10, .profile = PROFILE_PHP_MEMCACHE}, 1, PLACEMENT_ERROR, "points", "only to"},
     {{.hash_seed = "x"}, 1, PLACEMENT_ERROR, "hash_seed", "only with"},
     {{.key_type = KEY_TYPE_STR}, 1, PLACEMENT_ERROR, "key_type", "pymemcache"},
     {{.profile = PROFILE_DALLI, .hash = KEY_HASH_MD5}, 1, PLACEMENT_ERROR, "hash", "it has crc32a"},
