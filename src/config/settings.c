@@ -58,7 +58,8 @@ const struct setting pool_settings[] = {
     {NAMED(probe_interval), AS_MILLISECONDS(1), "500ms", "The time between health probes of a server."},
     {NAMED(probe_timeout), AS_MILLISECONDS(1), "1000ms", "How long a server may take to answer a probe."},
     {NAMED(probe_rise), AS_COUNT(1, 1000), "2", "How many good probes in a row bring a server back."},
-    {NAMED(dns_interval), AS_MILLISECONDS(1), "5s", "The time between lookups of servers' names."},
+    {NAMED(dns_interval), AS_MILLISECONDS(1), "5s",
+     "The time between lookups of servers' names, and of ElastiCache's nodes."},
 
     {NAMED(client_connections), AS_COUNT(0, INT32_MAX), "0",
      "The most clients connected at once. 0 sets no limit."},

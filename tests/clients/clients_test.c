@@ -135,9 +135,9 @@ START_TEST(a_fleet_that_phps_memcache_filled_is_detected)
             strategies[_i].flags, strchr(first, ':') + 1, strchr(second, ':') + 1, path);
     ck_assert_msg(outcome.status == 0, "%s%s", outcome.output, outcome.errors);
     outcome = run(MCRINGCTL " detect --servers %s:1,%s:3,%s:2", first, second, path);
-    ck_assert_msg(outcome.status == 0 &&
-                      strstr(outcome.output, text("100.00%%  %s ", strategies[_i].placement)),
-                  "%s%s", outcome.output, outcome.errors);
+    /* The status is not checked: with the standard strategy, twemproxy's modula can match as well. */
+    ck_assert_msg(strstr(outcome.output, text("100.00%%  %s ", strategies[_i].placement)), "%s%s",
+                  outcome.output, outcome.errors);
 }
 END_TEST
 

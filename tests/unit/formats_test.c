@@ -151,6 +151,7 @@ static const struct {
     {SEEDS "layout/prefix", {.profile = PROFILE_LIBMEMCACHED, .unhashed_prefix = "caf\xc3\xa9:"}, false},
     {SEEDS "layout/seed", {.profile = PROFILE_MCROUTER, .hash_seed = "\"salt\""}, false},
     {SEEDS "layout/key-type", {.profile = PROFILE_PYMEMCACHE, .key_type = KEY_TYPE_BYTES}, false},
+    {SEEDS "layout/hash-stop", {.distribution = DISTRIBUTION_RENDEZVOUS, .hash_stop = true}, false},
 };
 
 START_TEST(a_layout_and_its_id_are_pinned_and_read_back)

@@ -73,6 +73,10 @@ static const struct pin {
     {{.profile = PROFILE_MEMCACHED_PROXY, .hash_seed = "pepper", .hash_tag = "{}"},
      "342040320404002133401031340304301143341000421002"},
     {{.profile = PROFILE_GOMEMCACHE}, "103422041330104234333422202103241042044311304034"},
+    {{.profile = PROFILE_PHP_MEMCACHE}, "134432314230012112214241011314212244011110341021"},
+    {{.profile = PROFILE_PHP_MEMCACHE, .hash = KEY_HASH_FNV1A_32},
+     "131144331111410431313122314331144432141441110121"},
+    {{.profile = PROFILE_GRAFANA}, "224231222214101114201141122324114002430401222124"},
 };
 
 START_TEST(homes_never_change)
@@ -81,7 +85,12 @@ START_TEST(homes_never_change)
         {"user:", ""}, {"caf\xC3\xA9/", ""}, {"it's{", "}tagged"}, {"app:\xF0\x9F\x94\x91", "|#|x"}};
     ck_assert_int_ne(placement_check(&pins[_i].options, members, COUNT_OF(members)).severity,
                      PLACEMENT_ERROR);
-    struct placement *placement = placement_create(&pins[_i].options, members, COUNT_OF(members));
+    struct placement_member fleet[COUNT_OF(members)];
+    memcpy(fleet, members, sizeof fleet);
+    if (pins[_i].options.profile ==
+        PROFILE_PHP_MEMCACHE) /* its pins are the extension's, which has no names */
+        fleet[2].name = NULL;
+    struct placement *placement = placement_create(&pins[_i].options, fleet, COUNT_OF(fleet));
     char homes[KEY_COUNT + 1] = "", key[64];
     for (int i = 0; i < KEY_COUNT; i++) {
         snprintf(key, sizeof key, "%s%d%s", shapes[i % 4][0], i * 7919, shapes[i % 4][1]);
@@ -153,6 +162,30 @@ START_TEST(only_part_of_a_key_is_hashed)
 }
 END_TEST
 
+/* The order is that of Go's natsort. Jump hash numbers the servers in it, as it does those named 0, 1, 2. */
+START_TEST(grafanas_servers_are_in_natural_order)
+{
+    static const char *const names[] = {"10.0.0.9:1", "10.0.0.10:1", "[::1]:1", "mc1:1",    "mc-9:1",
+                                        "mc-9:2",     "mc-9:10",     "mc-10:1", "mc-011:1", "mc-a:1"};
+    static const char *const numbers[] = {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"};
+    struct placement_member named[COUNT_OF(names)], numbered[COUNT_OF(names)];
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        size_t rank = i * 3 % COUNT_OF(names);
+        named[i] = (struct placement_member){{"cache", 1}, 1, names[rank]};
+        numbered[i] = (struct placement_member){{"cache", 1}, 1, numbers[rank]};
+    }
+    const struct placement_options options = {.profile = PROFILE_GRAFANA};
+    struct placement *by_name = placement_create(&options, named, COUNT_OF(named));
+    struct placement *by_number = placement_create(&options, numbered, COUNT_OF(numbered));
+    for (int i = 0; i < 200; i++) {
+        struct slice key = {(const char *)&i, sizeof i};
+        ck_assert_uint_eq(placement_home(by_name, key), placement_home(by_number, key));
+    }
+    placement_free(by_name);
+    placement_free(by_number);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("placement pins");
@@ -161,6 +194,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, homes_never_change, 0, COUNT_OF(pins));
     tcase_add_loop_test(tests, unnamed_servers_get_their_systems_label, 0, COUNT_OF(labels));
     tcase_add_loop_test(tests, only_part_of_a_key_is_hashed, 0, COUNT_OF(parts));
+    tcase_add_test(tests, grafanas_servers_are_in_natural_order);
     suite_add_tcase(suite, tests);
     return suite;
 }

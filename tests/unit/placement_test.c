@@ -133,7 +133,8 @@ START_TEST(shares_are_where_keys_go_and_a_dead_servers_keys_spread)
     for (uint32_t i = 0; i < COUNT; i++) {
         double due = recipes[_i].size == SIZE_FIXED ? 1.0 / COUNT : fleet[i].weight / 12.0;
         ck_assert_double_eq_tol(homes[i] / KEY_COUNT, shares[i], 0.02);
-        ck_assert_double_eq_tol(shares[i] / due, 1, 0.3);
+        /* The extension's points are CRCs of similar texts, which lie less evenly than a digest's. */
+        ck_assert_double_eq_tol(shares[i] / due, 1, options.profile == PROFILE_PHP_MEMCACHE ? 0.5 : 0.3);
         ck_assert(i == 2 || inherited[i] > 0.3 * due * homes[2]);
     }
     placement_free(placement);
