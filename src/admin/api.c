@@ -95,7 +95,7 @@ static void write_pool(struct buffer *out, const struct pool_figures *view, uint
     notes_on_pool(&notes, view);
     write_open(out, NULL, '{');
     write_text(out, "name", settings->name);
-    write_text(out, "listen", address_format(&settings->listen).text);
+    write_text(out, "listen", settings->listens ? address_format(&settings->listen).text : "");
     write_count(out, "layout", journal->layout_serial);
     write_count(out, "epoch", coordinator->view.now->epoch);
     write_count(out, "max_value_size", settings->max_value_size);

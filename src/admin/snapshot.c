@@ -191,7 +191,8 @@ bool snapshot_is_ready(const struct daemon *daemon, struct buffer *why)
         return false;
     }
     for (uint32_t i = 0; i < daemon->service_count; i++) {
-        if (!has_a_server_up(daemon->services[i].coordinator)) {
+        if (daemon->services[i].pool->settings->server_count > 0 &&
+            !has_a_server_up(daemon->services[i].coordinator)) {
             buffer_format(why, POOL_FORMAT "no server is up", daemon->services[i].pool->settings->name);
             return false;
         }

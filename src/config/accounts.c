@@ -42,6 +42,15 @@ bool accounts_admit(const struct accounts *accounts, struct slice user, struct s
     return admitted;
 }
 
+bool accounts_have(const struct accounts *accounts, struct slice user)
+{
+    struct account wanted = digest(user, SLICE(""));
+    for (uint32_t i = 0; i < accounts->count; i++)
+        if (memcmp(wanted.user, accounts->list[i].user, sizeof wanted.user) == 0)
+            return true;
+    return false;
+}
+
 /* No account can hold white space, so that around one is surely not meant. */
 static struct slice take_line(struct slice *rest)
 {

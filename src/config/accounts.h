@@ -21,3 +21,5 @@ void accounts_free(struct accounts *accounts);
 
 /* The time that this takes depends only on the length of the guess and the number of accounts. */
 bool accounts_admit(const struct accounts *accounts, struct slice user, struct slice password);
+
+bool accounts_have(const struct accounts *accounts, struct slice user);

@@ -2,10 +2,12 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "config/links.h"
 #include "config/overlap.h"
 #include "config/pool.h"
 #include "config/settings.h"
 #include "config/syntax.h"
+#include "config/traffic.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +76,8 @@ static struct config *build(const struct node *root, struct report *report)
         report->pool = sources[i].key;
         pool_config_read(&config->pools[i], &sources[i], &config->storage, report);
     }
+    if (report->errors.count == 0)
+        links_make(config, sources, report);
     if (report->errors.count == 0)
         overlap_check(config, sources, report);
     free(sources);
@@ -153,6 +157,7 @@ bool config_read_secrets(struct config *config, const char *path, struct buffer 
     for (struct pool_config *pool = config->pools; pool < config->pools + config->pool_count; pool++) {
         report.pool = pool->name;
         client_login_read(&pool->client_login, pool, &report);
+        traffic_check_users(pool, &report);
         server_login_read(&pool->server_login, pool, &report);
     }
     bool succeeded = report.errors.count == 0;

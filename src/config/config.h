@@ -5,6 +5,7 @@
 #include "base/address.h"
 #include "base/buffer.h"
 #include "config/arena.h"
+#include "config/prefixes.h"
 #include "config/secrets.h"
 #include "placement/options.h"
 
@@ -29,14 +30,58 @@ struct server_config {
     const char *zone; /* NULL if it is in none */
 };
 
+enum { ROUTES_MAX = 10000, ALLOWED_PREFIXES_MAX = 1000, SHADOW_WHOLE = 1000000 };
+
+struct route_config {
+    const struct pool_config *pool;
+    uint32_t length, stripped; /* of the prefix; the second is 0 unless it is stripped */
+    const char *prefix, *pool_name;
+    bool strip_prefix;
+    uint32_t line;
+};
+
+struct shadow_config {
+    const struct pool_config *pool; /* NULL if there is none */
+    uint32_t share;                 /* of SHADOW_WHOLE */
+    const char *pool_name, *share_text;
+};
+
+/* What a listener's clients, or an account, may do. Zeroed, that is everything. */
+struct rights {
+    const struct prefix_tree *tree; /* of the allowed prefixes, or NULL if every key is allowed */
+    struct prefix *prefixes;
+    uint32_t prefix_count, line;
+    bool read_only;
+};
+
+struct user_config {
+    const char *name;
+    struct rights rights;
+};
+
 /* Times are in milliseconds and sizes in bytes, unless noted. settings.c describes each field. */
 struct pool_config {
     const char *name;
+    uint32_t index; /* in its config */
+    bool listens;   /* if not, `listen` is zeroed */
     struct address listen;
     uint32_t listen_mode; /* a Unix socket's permissions; 0 leaves them to the umask */
     struct server_config *servers;
-    uint32_t server_count;
+    uint32_t server_count; /* 0 if it only has routes */
     struct placement_options placement;
+
+    /* routes.h follows these. */
+    struct route_config *routes;
+    uint32_t route_count;
+    const struct prefix_tree *route_tree;
+    bool knows_routing_prefixes, keep_routing_prefix; /* mcrouter's */
+    bool is_linked_to;                                /* by a route or a shadow */
+    struct slice stripped; /* what routes take off the keys that come here, if that is always the same */
+    struct shadow_config shadow;
+    uint64_t split_values_over; /* 0 splits none */
+    struct rights rights;
+    struct user_config *users;
+    uint32_t user_count;
 
     uint32_t timeout; /* 0 waits for ever */
     uint32_t backlog;

@@ -196,7 +196,6 @@ static bool merge(struct reader *reader, const struct node_entry *entry, struct 
     return true;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): DOCUMENT_DEPTH_MAX bounds it
 static bool read_entry(struct reader *reader, struct node_entry *entry, unsigned depth)
 {
     entry->line = line_of(reader->event.start_mark);
@@ -217,7 +216,6 @@ static bool read_entry(struct reader *reader, struct node_entry *entry, unsigned
     return entry->value != NULL;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): DOCUMENT_DEPTH_MAX bounds it
 static bool read_collection(struct reader *reader, struct node *node, unsigned depth)
 {
     node->kind = reader->event.type == YAML_MAPPING_START_EVENT ? NODE_MAPPING : NODE_LIST;
@@ -245,7 +243,6 @@ static bool read_collection(struct reader *reader, struct node *node, unsigned d
 }
 
 /* Reads the node that the current event starts, and stops on its last event. */
-// NOLINTNEXTLINE(misc-no-recursion): DOCUMENT_DEPTH_MAX bounds it
 static struct node *read_node(struct reader *reader, unsigned depth)
 {
     const yaml_event_t *event = &reader->event;

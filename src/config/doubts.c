@@ -14,7 +14,7 @@ static void doubt_servers(const struct pool_config *pool, const struct node_entr
         if (pool->servers[i].zone)
             zoned = MIN(zoned, i);
     }
-    if (!may_grow && pool->replicas > pool->server_count)
+    if (!may_grow && pool->server_count > 0 && pool->replicas > pool->server_count)
         report_warning(report, pool_config_line(source, "replicas"),
                        "replicas is %u, but an item has at most one copy on each server, and the pool has %u",
                        pool->replicas, pool->server_count);
@@ -31,7 +31,7 @@ static unsigned long written_count(const struct node_entry *source, const char *
 
 void doubts_report(const struct pool_config *pool, const struct node_entry *source, struct report *report)
 {
-    bool on_path = pool->listen.port == 0;
+    bool on_path = pool->listens && pool->listen.port == 0;
     /* Each of these counts only if its setting is written. */
     const struct {
         const char *setting;
@@ -53,6 +53,8 @@ void doubts_report(const struct pool_config *pool, const struct node_entry *sour
         {"clean_rate", !pool->exclusive_servers, "does nothing unless exclusive_servers is true"},
         {"warm_up_rate", !pool->warm_up, "does nothing unless warm_up is true"},
         {"warm_up_timeout", !pool->warm_up, "does nothing unless warm_up is true"},
+        {"replicas", pool->server_count == 0, "does nothing in a pool without servers"},
+        {"timeout", pool->server_count == 0, "does nothing in a pool without servers"},
         {"tls_handshake_timeout", !pool->tls_cert_file, "does nothing unless tls_cert_file is set"},
         {"server_tls_ca_file", pool->server_tls && !pool->server_tls_verify,
          "does nothing while server_tls_verify is false: any certificate is accepted"},

@@ -46,6 +46,8 @@ static void check_listeners(const struct config *config, const struct node_entry
     const struct pool_config *pools = config->pools;
     struct address *listens = memory_zeroed(config->pool_count, sizeof *listens);
     for (uint32_t i = 0; i < config->pool_count; i++) {
+        if (!pools[i].listens)
+            continue;
         listens[i] = canonical(pools[i].listen);
         report->pool = pools[i].name;
         uint32_t other = 0;
@@ -63,7 +65,7 @@ static void check_loops(const struct pool_config *pool, const struct node_entry 
                         struct report *report)
 {
     struct address listen = canonical(pool->listen);
-    for (uint32_t i = 0; i < pool->server_count; i++) {
+    for (uint32_t i = 0; pool->listens && i < pool->server_count; i++) {
         const struct address *written = &pool->servers[i].member.address;
         if (written->port != listen.port)
             continue;

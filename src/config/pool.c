@@ -4,6 +4,7 @@
 #include "config/doubts.h"
 #include "config/settings.h"
 #include "config/syntax.h"
+#include "config/traffic.h"
 #include "placement/placement.h"
 
 #include <inttypes.h>
@@ -112,6 +113,12 @@ static void read_settings(const struct reader *reader, const struct setting *tab
     free(latest);
 }
 
+void pool_config_read_mapping(const struct setting *table, const struct node *mapping, void *record,
+                              struct arena *storage, struct report *report)
+{
+    read_settings(&(struct reader){.storage = storage, .report = report}, table, mapping, record);
+}
+
 static void read_server(const struct reader *reader, const struct node_entry *item,
                         struct server_config *server)
 {
@@ -149,7 +156,9 @@ static void read_servers(const struct reader *reader)
     if (list && (list->kind == NODE_TEXT || list->kind == NODE_MAPPING)) {
         report_error(reader->report, line, "servers must be a list: start each on its own line with \"- \"");
     } else if (!list || list->count == 0) {
-        report_error(reader->report, line, "no servers are listed");
+        const struct node_entry *routes = document_find(reader->source->value, "routes");
+        if (!routes || routes->value->count == 0)
+            report_error(reader->report, line, "no servers are listed");
     } else if (list->count > PLACEMENT_MEMBERS_MAX) {
         report_error(reader->report, line, "%u servers are listed, and a pool may have at most %d",
                      list->count, PLACEMENT_MEMBERS_MAX);
@@ -165,12 +174,8 @@ static void read_servers(const struct reader *reader)
 static void read_listen(const struct reader *reader)
 {
     const struct node_entry *entry = document_find(reader->source->value, "listen");
-    if (!entry) {
-        report_error(reader->report, reader->source->line,
-                     "listen is missing: add a line such as \"listen: 127.0.0.1:11211\"");
-        return;
-    }
-    const char *text = text_of(reader, entry);
+    reader->pool->listens = entry != NULL;
+    const char *text = entry ? text_of(reader, entry) : NULL;
     if (!text)
         return;
     const char *wrong =
@@ -306,6 +311,8 @@ void pool_config_read(struct pool_config *pool, const struct node_entry *source,
     reconcile(&reader);
     check_tls(&reader);
     anchor_paths(&reader);
-    check_placement(&reader);
+    traffic_read(pool, source, storage, report);
+    if (pool->server_count > 0)
+        check_placement(&reader);
     doubts_report(pool, source, report);
 }

@@ -15,8 +15,23 @@ static const char *const key_types[] = {KEY_TYPES(SPELLING) NULL};
 
 const struct setting pool_settings[] = {
     {"listen", NO_FIELD, AS_CUSTOM, NULL,
-     "Required. Where clients connect: `host:port`, `[ipv6]:port`, `/path` or `/path 0660`."},
-    {"servers", NO_FIELD, AS_CUSTOM, NULL, "Required. The list of [servers](#servers)."},
+     "Where clients connect: `host:port`, `[ipv6]:port`, `/path` or `/path 0660`. Without it, only routes "
+     "and shadows reach the pool."},
+    {"servers", NO_FIELD, AS_CUSTOM, NULL,
+     "The list of [servers](#servers). Required, unless there are routes."},
+
+    {"routes", NO_FIELD, AS_CUSTOM, NULL,
+     "A list of [routes](#routes), which send keys to other pools by their prefix."},
+    {NAMED(keep_routing_prefix), AS_BOOLEAN, "false",
+     "Store keys with mcrouter's `/region/cluster/`, which `compatible_with: mcrouter` otherwise strips."},
+    {"shadow", NO_FIELD, AS_CUSTOM, NULL, "Another pool that [also gets](#shadow) the traffic of some keys."},
+    {NAMED(split_values_over), AS_SIZE(KIB, GIB), NULL,
+     "Store larger values [in pieces](routes.md#store-values-above-the-item-limit)."},
+    {"allowed_prefixes", NO_FIELD, AS_CUSTOM, NULL,
+     "This listener's clients may use only keys that start with one of these, and their `flush_all` removes "
+     "only those."},
+    {"read_only", POOL(rights.read_only), AS_BOOLEAN, "false", "This listener's clients may change nothing."},
+    {"users", NO_FIELD, AS_CUSTOM, NULL, "The two settings above, for [accounts](#users) of `auth_file`."},
 
     {"compatible_with", POOL(placement.profile), AS_CHOICE(1, profiles), NULL,
      "Place keys as this proxy or client does. Unset, it is twemproxy."},
@@ -132,6 +147,32 @@ const struct setting server_settings[] = {
     {"name", SERVER(member.name), AS_TEXT, NULL,
      "Stands for the server when keys are placed, so that its address can change without moving them."},
     {"zone", SERVER(zone), AS_TEXT, NULL, "An item's replicas go to different zones where possible."},
+    {0},
+};
+
+const struct setting route_settings[] = {
+    {"prefix", FIELD_OF(struct route_config, prefix), AS_TEXT, NULL,
+     "Required. The longest prefix that a key starts with wins, and `\"\"` matches every key."},
+    {"pool", FIELD_OF(struct route_config, pool_name), AS_TEXT, NULL,
+     "Required. The pool that gets those keys. Its own routes apply next."},
+    {"strip_prefix", FIELD_OF(struct route_config, strip_prefix), AS_BOOLEAN, "false",
+     "Store the keys without the prefix. Clients still see it."},
+    {0},
+};
+
+const struct setting shadow_settings[] = {
+    {"pool", FIELD_OF(struct shadow_config, pool_name), AS_TEXT, NULL,
+     "Required. A pool with other servers, and no routes or shadow of its own."},
+    {"share", FIELD_OF(struct shadow_config, share_text), AS_TEXT, "1",
+     "The fraction of the keys, from 0 to 1. A larger share includes the keys of a smaller one."},
+    {0},
+};
+
+const struct setting user_settings[] = {
+    {"allowed_prefixes", NO_FIELD, AS_CUSTOM, NULL,
+     "Replaces the listener's list. `[\"\"]` allows every key."},
+    {"read_only", FIELD_OF(struct user_config, rights.read_only), AS_BOOLEAN, NULL,
+     "Replaces the listener's setting."},
     {0},
 };
 

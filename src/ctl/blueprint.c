@@ -40,6 +40,8 @@ static struct pool_config *choose_pool(const struct config *config, const char *
 static struct blueprint blueprint_of(struct config *config, const char *pool_name)
 {
     struct pool_config *pool = choose_pool(config, pool_name);
+    if (pool->server_count == 0)
+        console_fail("pool \"%s\" has only routes: choose one that they lead to, with --pool", pool->name);
     struct blueprint blueprint = {
         .config = config,
         .options = pool->placement,

@@ -67,7 +67,7 @@ static json_t *list_pools(const struct arguments *arguments, struct config **loa
     buffer_free(&messages);
     json_t *pools = json_array(), *document = json_pack("{so}", "pools", pools);
     for (uint32_t i = 0; i < config->pool_count; i++)
-        if (!wanted || strcmp(wanted, config->pools[i].name) == 0)
+        if (wanted ? strcmp(wanted, config->pools[i].name) == 0 : config->pools[i].server_count > 0)
             json_array_append_new(pools, describe_pool(&config->pools[i]));
     *loaded = config;
     remote_keep_pool(document, wanted);

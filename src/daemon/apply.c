@@ -58,7 +58,8 @@ static void match_running(const struct daemon *daemon, struct draft *drafts, uin
                 go_on_from(draft, service);
     for (struct draft *draft = drafts; draft < drafts + count; draft++) {
         for (const struct service *service = services; service < end && !draft->service.binding; service++) {
-            if (!address_equals(&service->binding->port.address, &draft->settings->listen) ||
+            if (!service->binding || !draft->settings->listens ||
+                !address_equals(&service->binding->port.address, &draft->settings->listen) ||
                 is_drafted(drafts, count, service->binding))
                 continue;
             draft->service.binding = service->binding;
@@ -72,12 +73,15 @@ static void match_running(const struct daemon *daemon, struct draft *drafts, uin
 static bool prepare(struct daemon *daemon, struct draft *draft, struct buffer *messages)
 {
     const struct pool_config *settings = draft->settings;
-    struct layout *present = draft->service.layout;
+    struct layout *present = settings->server_count > 0 ? draft->service.layout : NULL;
+    if (!present && draft->service.layout && draft->service.layout->member_count > 0)
+        draft->service.coordinator =
+            NULL; /* it has only routes now, and the old one would keep its servers */
     struct member_list list = discovery_members(&daemon->discovery, settings, present);
     draft->layout =
         list.count == 0 && present ? layout_retain(present) : build_layout(settings, &list, messages);
     free(list.members);
-    if (!draft->layout || draft->service.binding)
+    if (!draft->layout || draft->service.binding || !settings->listens)
         return draft->layout != NULL;
     struct binding binding = {0};
     if (!port_open(&binding.port, &settings->listen, settings->listen_mode, settings->reuseport, messages))
@@ -88,16 +92,17 @@ static bool prepare(struct daemon *daemon, struct draft *draft, struct buffer *m
 
 static void close_binding(struct binding *binding)
 {
-    if (binding->acceptor)
+    if (binding && binding->acceptor)
         acceptor_close(binding->acceptor);
-    else
+    else if (binding)
         close(binding->port.socket);
 }
 
 /* Once its socket is closed. */
 static void remove_binding(struct binding *binding)
 {
-    port_remove(&binding->port);
+    if (binding)
+        port_remove(&binding->port);
     free(binding);
 }
 
@@ -136,6 +141,8 @@ static void open_binding(struct daemon *daemon, const struct service *service)
 {
     const struct pool_config *settings = service->pool->settings;
     struct binding *binding = service->binding;
+    if (!binding)
+        return;
     if (binding->acceptor) {
         port_adjust(&binding->port, settings->listen_mode, settings->reuseport);
     } else {

@@ -26,10 +26,10 @@ struct binding {
 
 /* One entry of the config, as it runs. */
 struct service {
-    struct binding *binding;
+    struct binding *binding; /* NULL if it does not listen */
     struct listener *listener;
     struct pool *pool;
-    struct layout *layout;           /* that its settings and DNS ask for */
+    struct layout *layout;           /* that its settings and DNS ask for; empty if it only has routes */
     struct coordinator *coordinator; /* which pools with the same layout share */
 };
 

@@ -14,6 +14,9 @@ enum { KEY_MAX = 250, KEY_BASE64_MAX = KEY_MAX / 4 * 3 };
 
 /* The proxy's own items on the servers have keys that start with this, and no client may write those. */
 #define KEY_RESERVED SLICE("mcring:")
+/* The pieces of split values (pieces.h) are listed, copied and swept like clients' items, so theirs differ.
+ */
+#define KEY_OF_PIECE SLICE("mcring-piece:")
 
 /* Most keys are short enough for two overlapping moves, which cost less than a call. */
 static inline char *key_write(char *out, struct slice key)

@@ -76,6 +76,9 @@ START_TEST(every_row_fits_its_field)
         expect_fit(&flag->setting);
 }
 
+static const struct setting *const tables[] = {pool_settings, server_settings, route_settings,
+                                               shadow_settings, user_settings};
+
 static void write_columns(struct buffer *table, const struct setting *setting, bool takes_value)
 {
     buffer_format(table, " %s | %s | %s |\n", setting->preset ? setting->preset : "",
@@ -116,7 +119,7 @@ START_TEST(the_manual_holds_each_table)
     if (_i == 0)
         write_flags(&table);
     else
-        write_settings(&table, _i == 1 ? pool_settings : server_settings);
+        write_settings(&table, tables[_i - 1]);
     buffer_format(&table, "\n");
     struct slice wanted = buffer_bytes(&table);
     bool found = memmem(manual, length, wanted.data, wanted.length);
@@ -133,7 +136,7 @@ Suite *test_suite(void)
     tcase_set_timeout(tests, 60);
     tcase_add_loop_test(tests, values_parse, 0, COUNT_OF(values));
     tcase_add_test(tests, every_row_fits_its_field);
-    tcase_add_loop_test(tests, the_manual_holds_each_table, 0, 3);
+    tcase_add_loop_test(tests, the_manual_holds_each_table, 0, 1 + COUNT_OF(tables));
     suite_add_tcase(suite, tests);
     return suite;
 }

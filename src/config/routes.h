@@ -1,0 +1,50 @@
+/* Where a config sends each key, and whether a tenant may use it. Any thread may ask. */
+#pragma once
+
+#include "config/config.h"
+
+struct destination {
+    const struct pool_config *pool; /* NULL if no pool takes the key */
+    uint32_t stripped;              /* how many of the key's first bytes are not stored */
+    uint32_t routing_prefix;        /* how many of those are mcrouter's, and went with no route's say */
+};
+
+/* Whether all of the pool's requests go straight to its own servers, as they are. */
+static inline bool routes_are_plain(const struct pool_config *pool)
+{
+    return pool->route_count == 0 && !pool->knows_routing_prefixes && !pool->shadow.pool &&
+           pool->split_values_over == 0;
+}
+
+/* routes_follow() for a key that starts with a slash. */
+struct destination routes_follow_slash(const struct pool_config *pool, struct slice key);
+
+/* `pool` is the listener's. */
+static ALWAYS_INLINE struct destination routes_follow(const struct pool_config *pool, struct slice key)
+{
+    if (key.data[0] == '/')
+        return routes_follow_slash(pool, key);
+    struct slice rest = key;
+    for (const struct route_config *route; (route = prefixes_find(pool->route_tree, rest));) {
+        pool = route->pool;
+        rest = slice_skip(rest, route->stripped);
+    }
+    return (struct destination){pool->server_count > 0 && rest.length > 0 ? pool : NULL,
+                                (uint32_t)(key.length - rest.length), 0};
+}
+
+/* Whether `allowed_prefixes` lets a client of the listener's pool use the key, which has that destination. */
+bool routes_allow(const struct pool_config *pool, const struct rights *rights, struct slice key,
+                  struct destination destination);
+/* Whether such a client has any name for a key that `holder` stores. */
+bool routes_allow_stored(const struct pool_config *pool, const struct rights *rights,
+                         const struct pool_config *holder, struct slice key);
+
+struct reached {
+    bool stores;                            /* its servers may get the client's keys */
+    const struct route_config *stripped_by; /* a route that leads straight to it, and is the first to strip */
+};
+
+/* What such a client can reach, shadows aside, by each pool's index. The caller frees it. */
+struct reached *routes_reach(const struct config *config, const struct pool_config *pool,
+                             const struct rights *rights);
