@@ -1,6 +1,7 @@
 #include "admin/admin.h"
 
 #include "admin/http.h"
+#include "admin/keys.h"
 #include "admin/stats_port.h"
 
 enum { CONTROL_SOCKET_MODE = 0660 };
@@ -43,6 +44,7 @@ bool admin_open(struct admin *admin, struct daemon *daemon)
 
 void admin_close(struct admin *admin)
 {
+    keys_close();
     admin_listener_close(&admin->web);
     admin_listener_close(&admin->stats);
     admin_listener_close(&admin->control);

@@ -1,9 +1,11 @@
 /* The table of routes, and those that only read. */
 #include "admin/api.h"
 #include "admin/http.h"
+#include "admin/keys.h"
 #include "admin/orders.h"
 #include "admin/page.h"
 #include "admin/prometheus.h"
+#include "admin/purge.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -112,5 +114,7 @@ const struct http_route http_routes[] = {
     {"/api/v1/drain", ACCESS_OPERATORS, order_drain},
     {"/api/v1/restore", ACCESS_OPERATORS, order_restore},
     {"/api/v1/trust", ACCESS_OPERATORS, order_trust},
+    {"/api/v1/keys", ACCESS_OPERATORS, keys_answer},
+    {"/api/v1/purge", ACCESS_OPERATORS, purge_answer},
     {0},
 };

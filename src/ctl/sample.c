@@ -15,9 +15,9 @@ struct collector {
 };
 
 /* The order of a listing has nothing to do with placement, so its start is a fair sample. */
-static bool collect(void *context, struct slice key, uint64_t cas)
+static bool collect(void *context, struct slice key, struct item_metadata metadata)
 {
-    (void)cas;
+    (void)metadata;
     struct collector *collector = context;
     struct sample *sample = collector->sample;
     key.data = arena_copy(&sample->storage, key);

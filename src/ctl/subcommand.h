@@ -10,7 +10,9 @@
 #define SUBCOMMANDS(X) \
     X(locate)          \
     X(plan)            \
-    X(ring) X(compare) X(trace) X(detect) X(status) X(top) X(reload) X(drain) X(restore) X(trust) X(check)
+    X(ring)            \
+    X(compare)         \
+    X(trace) X(detect) X(status) X(top) X(reload) X(drain) X(restore) X(trust) X(keys) X(purge) X(check)
 
 struct subcommand_flag {
     const char *name;

@@ -70,7 +70,8 @@ static void *run(void *context)
     while (!frontend->worker.exiting)
         turn(frontend);
     /* A client that is left has a request that is held, or a flush_all that the control thread has. */
-    for (give_up_requests(frontend); !LIST_EMPTY(&frontend->clients); give_up_requests(frontend))
+    for (give_up_requests(frontend); !LIST_EMPTY(&frontend->clients) || frontend->purges > 0;
+         give_up_requests(frontend))
         turn(frontend);
     frontend->has_ended = true;
     return NULL;

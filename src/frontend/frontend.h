@@ -19,6 +19,7 @@ struct frontend {
     uint64_t abandoned; /* the part of the worker's `held` that is for closed clients */
     bool has_stopping_clients;
     bool awaits_logins;
+    uint32_t purges; /* batches of an operator's deletes, which must end before the thread does */
     struct timer tick, uncork;
 
     pthread_t thread;

@@ -28,12 +28,14 @@ struct scan {
     char error[256];
 };
 
-static bool visit(void *context, struct slice key, uint64_t token)
+static bool visit(void *context, struct slice key, struct item_metadata metadata)
 {
     struct scan *scan = context;
-    bool is_nameable = key.length <= KEY_BASE64_MAX || key_is_text(key);
-    if (is_nameable && !slice_starts_with(key, KEY_RESERVED) && scan->filter.wants(&scan->filter, key, token))
-        return spool_add(&scan->spool, key, token) && !scan->filter.wants_only_one;
+    const struct scan_filter *filter = &scan->filter;
+    if ((key_is_nameable(key) || filter->wants_unnameable) &&
+        slice_starts_with(key, slice_of(filter->prefix)) && !slice_starts_with(key, KEY_RESERVED) &&
+        (!filter->wants || filter->wants(filter, key, metadata.token)))
+        return spool_add(&scan->spool, key, metadata) && !filter->wants_only_one;
     scan->passed_over++;
     return true;
 }

@@ -10,8 +10,10 @@
 
 /* What the scan's thread may look at. None of it changes. */
 struct scan_filter {
-    bool (*wants)(const struct scan_filter *filter, struct slice key, uint64_t token);
+    bool (*wants)(const struct scan_filter *filter, struct slice key, uint64_t token); /* NULL for all */
     bool wants_only_one;
+    bool wants_unnameable;    /* keys that no command can name */
+    char prefix[KEY_MAX + 1]; /* of the keys that are wanted; it may be empty */
     struct view view;
     uint64_t self, server_id;
     struct marks marks;
@@ -26,7 +28,7 @@ struct scan_progress {
 
 struct scan;
 
-/* Copies the filter. The proxy's own items are never wanted, nor those that no command can name. */
+/* Copies the filter. The proxy's own items are never wanted. */
 struct scan *scan_start(struct server *server, struct config *config, const struct pool_config *settings,
                         const char *spool_directory, const struct scan_filter *filter);
 /* Returns false if no item is ready. */

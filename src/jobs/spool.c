@@ -24,14 +24,14 @@ static FILE *make_file(const char *directory)
     return descriptor < 0 ? NULL : fdopen(descriptor, "w+");
 }
 
-bool spool_add(struct spool *spool, struct slice key, uint64_t token)
+bool spool_add(struct spool *spool, struct slice key, struct item_metadata metadata)
 {
     if (!spool->file)
         spool->file = make_file(spool->directory);
     spool->count++;
     return check(spool, spool->file && fputc((int)key.length, spool->file) != EOF &&
                             fwrite(key.data, key.length, 1, spool->file) == 1 &&
-                            fwrite(&token, sizeof token, 1, spool->file) == 1);
+                            fwrite(&metadata, sizeof metadata, 1, spool->file) == 1);
 }
 
 bool spool_rewind(struct spool *spool)
@@ -48,7 +48,7 @@ bool spool_take(struct spool *spool, struct listed_item *item)
     item->key_length = (uint8_t)length;
     return check(spool, length > 0 && length <= KEY_MAX &&
                             fread(item->key, (size_t)length, 1, spool->file) == 1 &&
-                            fread(&item->token, sizeof item->token, 1, spool->file) == 1);
+                            fread(&item->metadata, sizeof item->metadata, 1, spool->file) == 1);
 }
 
 void spool_close(struct spool *spool)

@@ -2,13 +2,14 @@
  * waits to be read, so a listing is spooled at full speed, and only then worked through. */
 #pragma once
 
+#include "net/listing.h"
 #include "protocol/key.h"
 
 #include <stdint.h>
 #include <stdio.h>
 
 struct listed_item {
-    uint64_t token;
+    struct item_metadata metadata;
     uint8_t key_length;
     char key[KEY_MAX];
 };
@@ -26,7 +27,7 @@ struct spool {
     int error; /* the errno of the first failure */
 };
 
-bool spool_add(struct spool *spool, struct slice key, uint64_t token);
+bool spool_add(struct spool *spool, struct slice key, struct item_metadata metadata);
 /* Turns from adding to taking. */
 MUST_CHECK bool spool_rewind(struct spool *spool);
 /* Returns false at the end, or on failure. */

@@ -83,8 +83,8 @@ static void delete_more(struct coordinator *coordinator)
         sweep->left_some |= !sweep->deletes;
         if (!sweep->deletes)
             continue;
-        if (item.token != 0)
-            item_begin_clear(&request, listed_key(&item), item.token, sweep->node->server->version);
+        if (item.metadata.token != 0)
+            item_begin_clear(&request, listed_key(&item), item.metadata.token, sweep->node->server->version);
         else
             request_begin_delete(&request, listed_key(&item));
         pace_count(&sweep->pace, coordinator->settings->clean_rate, now);

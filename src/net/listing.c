@@ -33,10 +33,19 @@ struct listing {
     unsigned markers; /* `version` commands that are yet to be answered */
 };
 
-static void offer(struct listing *listing, struct slice key, uint64_t cas)
+static void offer(struct listing *listing, struct slice key, struct item_metadata metadata)
 {
     if (!listing->sated && key.length > 0 && key.length <= KEY_MAX && !slice_starts_with(key, KEY_RESERVED))
-        listing->sated = !listing->visit(listing->context, key, cas);
+        listing->sated = !listing->visit(listing->context, key, metadata);
+}
+
+/* The number in a word such as "cas=7", or else `unchanged`. */
+static uint64_t field(struct slice word, struct slice name, uint64_t most, uint64_t unchanged)
+{
+    uint64_t number;
+    bool is_there =
+        slice_starts_with(word, name) && number_parse(slice_skip(word, name.length), most, &number);
+    return is_there ? number : unchanged;
 }
 
 /* "key=a%20b exp=-1 la=1700000000 cas=7 ...", with more fields in later releases. */
@@ -46,15 +55,16 @@ static void offer_metadump_line(struct listing *listing, struct slice line)
     struct slice word = slice_skip(slice_take_word(&line), strlen("key="));
     word.length = MIN(word.length, sizeof encoded - 1);
     *slice_write(encoded, word) = '\0';
-    uint64_t cas = 0;
-    while ((word = slice_take_word(&line)).length > 0)
-        if (slice_starts_with(word, SLICE("cas=")) &&
-            !number_parse(slice_skip(word, strlen("cas=")), UINT64_MAX, &cas))
-            cas = 0;
+    struct item_metadata metadata = {0};
+    while ((word = slice_take_word(&line)).length > 0) {
+        metadata.token = field(word, SLICE("cas="), UINT64_MAX, metadata.token);
+        metadata.expiry = (uint32_t)field(word, SLICE("exp="), UINT32_MAX, metadata.expiry);
+        metadata.size = (uint32_t)field(word, SLICE("size="), UINT32_MAX, metadata.size);
+    }
     size_t length = 0;
     char *key = evhttp_uridecode(encoded, 0, &length);
     INVARIANT(key);
-    offer(listing, (struct slice){key, length}, cas);
+    offer(listing, (struct slice){key, length}, metadata);
     free(key);
 }
 
@@ -175,7 +185,7 @@ static bool cachedump(struct listing *listing, unsigned slab_class)
             line = slice_skip(line, strlen("ITEM "));
             const char *bracket = memrchr(line.data, '[', line.length);
             if (bracket && bracket > line.data)
-                offer(listing, slice_between(line.data, bracket - 1), 0);
+                offer(listing, slice_between(line.data, bracket - 1), (struct item_metadata){0});
         } else if (first) {
             blocking_fail(listing->connection, line.length > 0 ? line : SLICE("its listing is malformed"));
         }

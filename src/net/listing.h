@@ -8,9 +8,16 @@
 /* A server has one crawler, which its own housekeeping and other proxies also use. */
 #define LISTING_PATIENCE (60 * SECOND)
 
-/* Returns whether it wants more. `cas` is the item's CAS token when it was listed, or 0 if the server gave
- * none. The server stalls while the listing waits to be read, so this must be quick. */
-typedef bool listing_visitor(void *context, struct slice key, uint64_t cas);
+/* What a server says of an item when it lists it. Each is 0 if it says nothing. */
+struct item_metadata {
+    uint64_t token;
+    uint32_t expiry; /* Unix time by the server's clock, or 0 for never */
+    uint32_t size;   /* with its key and memcached's header */
+};
+
+/* Returns whether it wants more. The server stalls while the listing waits to be read, so this must be quick.
+ */
+typedef bool listing_visitor(void *context, struct slice key, struct item_metadata metadata);
 
 /* Visits each key, perhaps more than once. `patience` is how long a busy crawler is waited for. A listing
  * that the visitor cuts short ends the connection's use, but is no failure. */

@@ -63,6 +63,12 @@ static inline size_t key_span(struct slice bytes)
 /* Whether the key can stand in a command line as it is. */
 bool key_is_text(struct slice key);
 
+/* Whether a command can name it at all, as it is or in base64. */
+static inline bool key_is_nameable(struct slice key)
+{
+    return key.length <= KEY_BASE64_MAX || key_is_text(key);
+}
+
 /* `me` and `mg` name an item in base64 only if `ms` made it. So a server must never be asked to name a key
  * that holds a line feed: the rest of it would pass for the next reply, which may be another client's. */
 static inline bool key_breaks_lines(struct slice key)

@@ -29,16 +29,16 @@ static struct blocking *connect_to(const char *where)
     return connection;
 }
 
-static bool note(void *context, struct slice key, uint64_t cas)
+static bool note(void *context, struct slice key, struct item_metadata metadata)
 {
     const char **seen = context;
-    *seen = text("%s%s=%" PRIu64 " ", *seen, text_of(key), cas);
+    *seen = text("%s%s=%" PRIu64 " ", *seen, text_of(key), metadata.token);
     return true;
 }
 
-static bool note_one(void *context, struct slice key, uint64_t cas)
+static bool note_one(void *context, struct slice key, struct item_metadata metadata)
 {
-    return !note(context, key, cas);
+    return !note(context, key, metadata);
 }
 
 /* The keys, or else what went wrong. */

@@ -369,7 +369,8 @@ struct scan *scan_start(struct server *server, struct config *config, const stru
         if (scan->has_failed || slice_starts_with(item_key(item), KEY_RESERVED) ||
             !filter->wants(filter, item_key(item), item->token))
             continue;
-        scan->items[scan->count] = (struct listed_item){item->token, (uint8_t)item->key_length, ""};
+        scan->items[scan->count] =
+            (struct listed_item){{.token = item->token}, (uint8_t)item->key_length, ""};
         slice_write(scan->items[scan->count++].key, item_key(item));
     }
     return scan;

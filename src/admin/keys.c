@@ -1,0 +1,152 @@
+#include "admin/keys.h"
+
+#include "admin/writer.h"
+#include "base/hex.h"
+#include "base/number.h"
+#include "jobs/inventory.h"
+
+#include <unistd.h>
+
+enum { CURSORS_MAX = 4, PAGE_COPIES_MAX = 2048, IDLE_SECONDS = 10 };
+
+static struct cursor {
+    struct inventory *inventory; /* NULL if the slot is free */
+    uint64_t id;
+    struct event *idle;
+} cursors[CURSORS_MAX];
+
+static void drop(struct cursor *cursor)
+{
+    inventory_free(cursor->inventory);
+    event_free(cursor->idle);
+    *cursor = (struct cursor){0};
+}
+
+void keys_close(void)
+{
+    for (struct cursor *cursor = cursors; cursor < cursors + CURSORS_MAX; cursor++)
+        if (cursor->inventory)
+            drop(cursor);
+}
+
+static void on_idle(int unused, short events, void *cursor)
+{
+    (void)unused, (void)events;
+    drop(cursor);
+}
+
+/* A free slot has the id 0. */
+static struct cursor *find(uint64_t id)
+{
+    for (struct cursor *cursor = cursors; cursor < cursors + CURSORS_MAX; cursor++)
+        if (cursor->id == id)
+            return cursor;
+    return NULL;
+}
+
+/* As text, since not every reader of JSON keeps 64 bits. */
+static void write_id(struct buffer *out, const char *key, uint64_t id)
+{
+    write_key(out, key);
+    buffer_format(out, "\"%ju\"", (uintmax_t)id);
+}
+
+static void write_copies(struct buffer *out, struct inventory *inventory)
+{
+    struct listed_item item;
+    uint32_t rank;
+    char key[HEX_SIZE(KEY_MAX)];
+    write_open(out, "copies", '[');
+    for (int count = 0; count < PAGE_COPIES_MAX && inventory_take(inventory, &item, &rank); count++) {
+        write_key(out, NULL);
+        buffer_format(out, "[\"%s\",%u,%d,%u,%u]", hex_encode(key, listed_key(&item)), inventory->done,
+                      rank == INVENTORY_UNREAD ? -1 : (int)rank, item.metadata.size, item.metadata.expiry);
+    }
+    write_close(out, ']');
+}
+
+static bool has_ring_changed(const struct daemon *daemon, const struct inventory *inventory)
+{
+    for (uint32_t i = 0; i < daemon->service_count; i++)
+        if (strcmp(daemon->services[i].pool->settings->name, inventory->settings->name) == 0)
+            return daemon->services[i].coordinator->view.now->epoch != inventory->filter.view.now->epoch;
+    return true;
+}
+
+static void write_outcome(struct buffer *out, const struct daemon *daemon, const struct inventory *inventory)
+{
+    write_boolean(out, "ring_changed", has_ring_changed(daemon, inventory));
+    write_open(out, "servers", '[');
+    for (uint32_t i = 0; i < inventory->server_count; i++) {
+        const struct inventory_server *each = &inventory->servers[i];
+        write_open(out, NULL, '{');
+        write_id(out, "id", each->server->id);
+        write_text(out, "name", each->server->label.name);
+        write_boolean(out, "is_read", each->is_read);
+        write_text(out, "failure", each->error);
+        write_close(out, '}');
+    }
+    write_close(out, ']');
+}
+
+static void reply_with_page(struct evhttp_request *request, const struct daemon *daemon,
+                            struct cursor *cursor)
+{
+    struct inventory *inventory = cursor->inventory;
+    struct buffer body = {0};
+    write_open(&body, NULL, '{');
+    write_id(&body, "listing", cursor->id);
+    write_text(&body, "pool", inventory->settings->name);
+    write_copies(&body, inventory);
+    write_count(&body, "servers_listed", inventory->done);
+    write_count(&body, "server_count", inventory->server_count);
+    if (inventory->done == inventory->server_count) {
+        write_outcome(&body, daemon, inventory);
+        drop(cursor);
+    } else {
+        event_add(cursor->idle, &(struct timeval){.tv_sec = IDLE_SECONDS});
+    }
+    write_close(&body, '}');
+    http_reply(request, HTTP_OK, HTTP_JSON, &body);
+}
+
+static void begin(struct evhttp_request *request, struct daemon *daemon)
+{
+    const struct service *service = http_service(request, daemon);
+    if (!service)
+        return;
+    struct parameter prefix = http_parameter(request, "prefix");
+    struct cursor *cursor = find(0);
+    if (prefix.data && (prefix.length > KEY_MAX || strlen(prefix.data) != prefix.length)) {
+        http_refuse(request, HTTP_BADREQUEST, "a prefix may be at most %d bytes long, with no NUL", KEY_MAX);
+    } else if (!service->coordinator->view.now->layout->placement) {
+        http_refuse(request, HTTP_CLASH, "DNS has named no server for this pool yet");
+    } else if (records_are_being_read(service->coordinator)) {
+        http_refuse(request, HTTP_CLASH, "the pool has yet to read its records from the servers: try again");
+    } else if (!cursor) {
+        http_refuse(request, HTTP_CLASH, "%d listings are under way already: try again later", CURSORS_MAX);
+    } else {
+        /* At random, so that a reader cannot go on with another's listing after a restart. */
+        INVARIANT(getentropy(&cursor->id, sizeof cursor->id) == 0);
+        cursor->id |= 1;
+        cursor->inventory =
+            inventory_start(service->coordinator, service->pool, prefix.data ? prefix.data : "");
+        cursor->idle = evtimer_new(daemon->base, on_idle, cursor);
+        reply_with_page(request, daemon, cursor);
+    }
+    free(prefix.data);
+}
+
+void keys_answer(struct evhttp_request *request, struct daemon *daemon)
+{
+    struct parameter listing = http_parameter(request, "listing");
+    uint64_t id;
+    if (!listing.data)
+        begin(request, daemon);
+    else if (number_parse((struct slice){listing.data, listing.length}, UINT64_MAX, &id) && id != 0 &&
+             find(id))
+        reply_with_page(request, daemon, find(id));
+    else
+        http_refuse(request, HTTP_NOTFOUND, "the listing has ended, or was left unread for too long");
+    free(listing.data);
+}
