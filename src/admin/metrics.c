@@ -6,6 +6,7 @@
 static const struct reason command_names[] = {COMMANDS(X)};
 #undef X
 static const struct reason versions[] = {{MCRING_VERSION, NULL}};
+static const struct reason sides[SIDE_COUNT] = {{"real", NULL}, {"shadow", NULL}};
 static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
 
 #define BY(label, values)               \
@@ -28,6 +29,12 @@ static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
     {                                                                                       \
         name, METRIC_HISTOGRAM, figure, .sum_offset = offsetof(struct server_figures, sum), \
                                         .help = __VA_ARGS__                                 \
+    }
+
+#define SHADOW_HISTOGRAM(name, side, words)                                                               \
+    {                                                                                                     \
+        name, METRIC_HISTOGRAM, POOL(counters.shadow.latency[side]),                                      \
+            .sum_offset = offsetof(struct pool_figures, counters.shadow.latency_sum[side]), .help = words \
     }
 
 /* clang-format off */
@@ -64,6 +71,8 @@ const struct metric metrics[] = {
             "Client connections that ended.", BY("reason", client_closes)),
     COUNTER("mcring_pool_failed_logins_total", POOL(listener.failed_logins),
             "Clients' logins that were rejected."),
+    COUNTER("mcring_pool_forbidden_requests_total", POOL(listener.forbidden),
+            "Requests with a key that allowed_prefixes or read_only stopped."),
     GAUGE("mcring_pool_members", POOL(server_count), "Servers in the pool."),
     GAUGE("mcring_pool_members_up", POOL(servers_up), "Servers in service."),
     COUNTER("mcring_pool_stand_in_requests_total", POOL(counters.stand_in_requests),
@@ -100,6 +109,16 @@ const struct metric metrics[] = {
     COUNTER("mcring_pool_warm_ups_total", POOL(totals.warm_ups), "Warm-ups that were complete."),
     COUNTER("mcring_pool_cold_joins_total", POOL(totals.cold_joins),
             "Warm-ups that ended early, or could not begin."),
+    COUNTER("mcring_pool_shadow_hits_total", POOL(counters.shadow.hits),
+            "Shadowed keys read and found, in this pool and in its shadow.", BY("side", sides)),
+    COUNTER("mcring_pool_shadow_misses_total", POOL(counters.shadow.misses),
+            "Shadowed keys read and not found, in this pool and in its shadow.", BY("side", sides)),
+    COUNTER("mcring_pool_shadow_dropped_requests_total", POOL(counters.shadow.dropped),
+            "Requests that the shadow was too far behind to be sent. A write may have gone as a delete instead."),
+    COUNTER("mcring_pool_shadow_missed_writes_total", POOL(counters.shadow.missed_writes),
+            "Writes and flushes that did not reach the shadow, which may therefore hold old values."),
+    SHADOW_HISTOGRAM("mcring_pool_shadow_latency_seconds", SIDE_SHADOW, "Time that the shadow took over a request."),
+    SHADOW_HISTOGRAM("mcring_pool_shadow_real_latency_seconds", SIDE_REAL, "Time that this pool took over a shadowed request."),
 
     GAUGE("mcring_server_up", SERVER(up), "1 while the server is in service."),
     GAUGE("mcring_server_drained", SERVER(drained), "1 while an operator keeps the server out."),

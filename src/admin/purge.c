@@ -70,7 +70,7 @@ static void end_routed(struct worker *worker, struct batch *batch)
 {
     if (--batch->on_worker > 0)
         return;
-    frontend_of(worker)->purges--;
+    worker->background_ops--;
     worker_post(batch->control, (struct task){.run = on_worker_done, .subject = batch});
 }
 
@@ -87,7 +87,7 @@ static void route_deletes(struct worker *worker, const struct task *task)
 {
     static const struct parent_type type = {.on_end = on_routed_end};
     struct batch *batch = task->subject;
-    frontend_of(worker)->purges++;
+    worker->background_ops++;
     batch->on_worker = 1;
     for (struct doomed_copy *copy = batch->copies; copy < batch->copies + batch->count; copy++) {
         if (!copy->leads || !key_is_nameable(key_of(copy)))

@@ -45,7 +45,8 @@ struct worker {
     bool alarm_rang;
     struct timer tick;
     uint64_t random;
-    bool exiting; /* so nothing is waited for or tried again */
+    uint32_t background_ops; /* that no client waits for, and that must end before the thread does */
+    bool exiting;            /* so nothing is waited for or tried again */
 
     /* Other threads read these. */
     counter held; /* bytes, for requests */

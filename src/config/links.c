@@ -98,6 +98,41 @@ static void pass_on(const struct linker *linker, const struct pool_config *from,
         linker->visits[from->index].has_aliases || !slice_equals(pool->stripped, stripped);
 }
 
+struct holding {
+    const struct address *address;
+    const struct pool_config *pool;
+};
+
+static int compare_holdings(const void *first, const void *second)
+{
+    const struct address *a = ((const struct holding *)first)->address,
+                         *b = ((const struct holding *)second)->address;
+    return a->port != b->port ? a->port - b->port : strcmp(a->host, b->host);
+}
+
+/* Pools that have a server in common store their keys side by side. */
+static void find_aliases_on_servers(const struct linker *linker)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < linker->ordered; i++)
+        count += linker->config->pools[i].server_count;
+    struct holding *holdings = memory_zeroed(count, sizeof *holdings);
+    count = 0;
+    for (const struct pool_config *pool = linker->config->pools;
+         pool < linker->config->pools + linker->ordered; pool++)
+        for (uint32_t i = 0; pool->stripped.data && i < pool->server_count; i++)
+            holdings[count++] = (struct holding){&pool->servers[i].member.address, pool};
+    qsort(holdings, count, sizeof *holdings, compare_holdings);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        bool differ = false;
+        for (; end < count && compare_holdings(&holdings[first], &holdings[end]) == 0; end++)
+            differ |= !slice_equals(holdings[first].pool->stripped, holdings[end].pool->stripped);
+        for (size_t i = first; i < end; i++)
+            linker->visits[holdings[i].pool->index].has_aliases |= differ;
+    }
+    free(holdings);
+}
+
 static void find_aliases(const struct linker *linker)
 {
     struct pool_config *pools = linker->config->pools;
@@ -112,6 +147,7 @@ static void find_aliases(const struct linker *linker)
         if (pool->shadow.pool)
             pass_on(linker, pool, pool->shadow.pool->index, SLICE(""));
     }
+    find_aliases_on_servers(linker);
     for (uint32_t i = 0; i < linker->ordered; i++) {
         const struct pool_config *pool = &pools[linker->order[i]];
         bool *has_aliases = &linker->visits[pool->index].has_aliases;
@@ -132,7 +168,7 @@ static void check_tenant(const struct linker *linker, const struct pool_config *
         if (reached[i].stripped_by && linker->visits[i].has_aliases)
             report_error(linker->report, rights->line,
                          "allowed_prefixes would not confine this tenant: the route on line %u strips " QUOTED
-                         ", and pool " QUOTED " also gets keys in another way. Give the route a pool of its "
+                         ", and pool " QUOTED " also gets keys in another way. Give the route servers of its "
                          "own, or do not strip",
                          reached[i].stripped_by->line, reached[i].stripped_by->prefix,
                          linker->config->pools[i].name);

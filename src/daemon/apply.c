@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "daemon/fleets.h"
+#include "frontend/terms.h"
 #include "jobs/discovery.h"
 
 #include <unistd.h>
@@ -46,6 +47,8 @@ static void go_on_from(struct draft *draft, const struct service *service)
     struct binding *binding = draft->service.binding;
     draft->service = *service;
     draft->service.binding = binding;
+    if (service->binding && !draft->settings->listens) /* so its clients must go */
+        draft->service.listener = NULL;
 }
 
 /* A service goes on as the one with its name, or failing that, as the one at its address. */
@@ -74,9 +77,9 @@ static bool prepare(struct daemon *daemon, struct draft *draft, struct buffer *m
 {
     const struct pool_config *settings = draft->settings;
     struct layout *present = settings->server_count > 0 ? draft->service.layout : NULL;
+    /* A coordinator never gives up its last servers, so a pool that now has only routes needs a new one. */
     if (!present && draft->service.layout && draft->service.layout->member_count > 0)
-        draft->service.coordinator =
-            NULL; /* it has only routes now, and the old one would keep its servers */
+        draft->service.coordinator = NULL;
     struct member_list list = discovery_members(&daemon->discovery, settings, present);
     draft->layout =
         list.count == 0 && present ? layout_retain(present) : build_layout(settings, &list, messages);
@@ -133,7 +136,6 @@ static struct service make_service(struct daemon *daemon, struct config *config,
                                         : listener_create(&daemon->workers, service.pool);
     service.layout = draft->layout;
     pool_configure(service.pool, config, draft->settings);
-    listener_configure(service.listener, config, draft->settings);
     return service;
 }
 
@@ -152,6 +154,27 @@ static void open_binding(struct daemon *daemon, const struct service *service)
     acceptor_serve(binding->acceptor, service->listener);
 }
 
+static bool goes_on(const struct daemon *daemon, const struct listener *listener)
+{
+    for (uint32_t i = 0; i < daemon->service_count; i++)
+        if (daemon->services[i].listener == listener)
+            return true;
+    return false;
+}
+
+static void publish_terms(struct daemon *daemon, struct config *config)
+{
+    struct listener **listeners = memory_zeroed(daemon->service_count, sizeof(struct listener *));
+    struct pool **pools = memory_zeroed(daemon->service_count, sizeof(struct pool *));
+    for (uint32_t i = 0; i < daemon->service_count; i++) {
+        listeners[i] = daemon->services[i].listener;
+        pools[i] = daemon->services[i].pool;
+    }
+    terms_publish(&daemon->workers, config, listeners, pools);
+    free(listeners);
+    free(pools);
+}
+
 /* A worker runs its tasks in order, so it has a pool's route table before it has any of that pool's clients.
  */
 static void commit(struct daemon *daemon, struct config *config, const struct draft *drafts)
@@ -163,15 +186,16 @@ static void commit(struct daemon *daemon, struct config *config, const struct dr
     for (uint32_t i = 0; i < count; i++)
         daemon->services[i] = make_service(daemon, config, &drafts[i]);
     fleets_assign(daemon, former, former_count);
+    publish_terms(daemon, config);
     for (uint32_t i = 0; i < count; i++)
         open_binding(daemon, &daemon->services[i]);
     for (const struct service *service = former; service < former_end; service++) {
         if (!is_drafted(drafts, count, service->binding))
             close_binding(service->binding);
-        if (!is_drafted(drafts, count, service->pool)) {
+        if (!goes_on(daemon, service->listener))
             listener_stop(service->listener);
+        if (!is_drafted(drafts, count, service->pool))
             log_notice(POOL_FORMAT "removed", service->pool->settings->name);
-        }
     }
     workers_catch_up(&daemon->workers);
     for (const struct service *service = former; service < former_end; service++) {

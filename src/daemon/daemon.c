@@ -6,6 +6,7 @@
 #include "daemon/reload.h"
 #include "daemon/settle.h"
 #include "daemon/systemd.h"
+#include "jobs/tenant_flush.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -119,6 +120,8 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
     event_add(daemon->heartbeat, &heartbeat);
     reload_init(daemon);
     workers_start(&daemon->workers, options);
+    daemon->workers.flush_tenant = tenant_flush_start;
+    daemon->workers.spool_directory = daemon->host.spool_directory;
 
     return discovery_init(&daemon->discovery, daemon->base, &options->nameserver, reload_on_dns_news,
                           daemon) &&

@@ -9,7 +9,8 @@ static uint64_t held_by(const struct client *client)
 {
     const struct queue *queue = &client->queue;
     uint64_t answers = queue->bytes - queue->values;
-    uint64_t held = queue->bytes + buffer_length(&client->input) + buffer_length(&client->output);
+    uint64_t held =
+        queue->bytes + client->splits.bytes + buffer_length(&client->input) + buffer_length(&client->output);
     if (answers > 0 || client_is_closed(client)) /* else its ops are all in connections */
         held += queue->length * sizeof(struct op);
     if (queue->blocker && queue->held_back)

@@ -7,6 +7,7 @@
 #include "frontend/cork.h"
 #include "frontend/dispatch.h"
 #include "frontend/queue.h"
+#include "frontend/terms.h"
 #include "frontend/workers.h"
 #include "net/send_batch.h"
 
@@ -109,7 +110,7 @@ void client_open(struct frontend *frontend, struct listener *listener, int socke
     struct client *client = memory_zeroed(1, sizeof *client);
     client->frontend = frontend;
     client->listener = &listener->per_worker[frontend->worker.index];
-    client->parent.type = &queue_parent_type;
+    terms_apply(client);
     const struct pool_config *settings = client->listener->settings;
     client->awaits_login = client->reader.locked = settings->client_login.accounts.count > 0;
     frontend->awaits_logins |= client->awaits_login;
@@ -186,13 +187,15 @@ static void free_when_answered(struct client *client)
     cork_end(client);
     buffer_free(&client->input);
     free_list_return_buffer(&client->frontend->worker, &client->output);
+    split_queue_abandon(&client->splits);
     queue_discard_answers(client);
     budget_count_client(client);
-    if (client->queue.first)
+    if (client->queue.first || client->dirty)
         return;
     LIST_REMOVE(client, in_worker);
     client->frontend->workers->clients--;
     listener_release(client->listener->listener);
+    free(client->user);
     free(client);
 }
 
@@ -218,6 +221,8 @@ static void send_outputs(struct frontend *frontend, struct client **clients, siz
 /* What follows from the room that sending has made. */
 static void settle(struct client *client)
 {
+    if (!LIST_EMPTY(&client->splits.waiting) && buffer_length(&client->output) < QUEUE_BYTES_MAX)
+        split_queue_resume(&client->splits, client->queue.first);
     if (client->waiting && queue_has_room(client))
         serve(client, &client->input);
     bool sent_all = buffer_length(&client->output) == 0;

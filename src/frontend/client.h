@@ -8,6 +8,7 @@
 #include "net/stream.h"
 #include "protocol/answer.h"
 #include "protocol/reader.h"
+#include "routing/split.h"
 
 /* From this size, an answer is cheaper to send from where it lies than to copy. */
 enum { SEND_IN_PLACE = 16 << 10 };
@@ -23,6 +24,7 @@ struct queue {
     uint16_t changes; /* writes and flushes in flight */
     uint16_t reads;   /* in flight */
     uint16_t window;  /* how many may be */
+    bool keeps_order; /* some change in flight is one that later requests may have to wait for */
 };
 
 struct client {
@@ -46,7 +48,13 @@ struct client {
     bool dismissed;
     bool awaits_login; /* its first */
     uint8_t requests_before_login;
+    bool has_own_rights; /* as its user */
+    bool spans_reload;   /* it is routed, and may have ops in flight from before `made_at_reload` */
+    uint16_t made_at_reload;
     enum client_close close_reason;
+    const struct rights *rights;
+    char *user; /* NULL unless it has logged in */
+    struct split_queue splits;
     struct stream stream;
     uint64_t opened_at;
     LIST_ENTRY(client) in_worker;

@@ -3,6 +3,7 @@
 #include "frontend/local.h"
 #include "frontend/order.h"
 #include "frontend/queue.h"
+#include "frontend/routed.h"
 #include "protocol/classic.h"
 #include "routing/route.h"
 
@@ -14,6 +15,10 @@ void dispatch_now(struct client *client, struct request *request)
         local_serve(client, request);
         return;
     }
+    if (queue_is_routed(client)) {
+        routed_now(client, request);
+        return;
+    }
     if (max_ttl > 0 && request->form.writes)
         request_cap_ttl(request, max_ttl, time(NULL));
     if (request->form.command == COMMAND_MS)
@@ -21,9 +26,9 @@ void dispatch_now(struct client *client, struct request *request)
     route_op(router, queue_add(client, &request->form, request->key, request->value.length), request);
 }
 
-void dispatch_request(struct client *client, struct request *request)
+static ALWAYS_INLINE void admit(struct client *client, const struct route_table *table,
+                                struct request *request)
 {
-    const struct route_table *table = client->listener->router->table;
     struct listener_counters *counters = &client->listener->counters;
     if (request_needs_vetting(request))
         request_vet(request, (struct request_terms){table->oldest_version, table->settings->stale_protection,
@@ -32,20 +37,40 @@ void dispatch_request(struct client *client, struct request *request)
     counter_add(&counters->requests[command], 1);
     if (command_retrieves(command) && !request->form.last_key)
         counter_add(&counters->further_keys, 1);
+}
+
+void dispatch_admit(struct client *client, const struct route_table *table, struct request *request)
+{
+    admit(client, table, request);
+}
+
+void dispatch_request(struct client *client, struct request *request)
+{
+    if (queue_is_routed(client) && commands[request->form.command].syntax != SYNTAX_KEYLESS) {
+        routed_request(client, request);
+        return;
+    }
+    const struct route_table *table = client->listener->router->table;
+    admit(client, table, request);
+    enum command command = request->form.command;
     bool needs_order =
         command == COMMAND_FLUSH_ALL || (table->replicated && commands[command].syntax != SYNTAX_KEYLESS);
     if (!needs_order || !order_holds_back(client, request))
         dispatch_now(client, request);
 }
 
+void dispatch_count_gets(struct client *client, const struct gets *gets)
+{
+    struct listener_counters *counters = &client->listener->counters;
+    counter_add(&counters->requests[COMMAND_GET], gets->count);
+    counter_add(&counters->further_keys, gets->count - (size_t)__builtin_popcount(gets->last_keys));
+}
+
 static void route_gets(struct client *client, const struct gets *gets)
 {
     static const struct request_form plain_get = {.command = COMMAND_GET};
     struct router *router = client->listener->router;
-    struct listener_counters *counters = &client->listener->counters;
-    counter_add(&counters->requests[COMMAND_GET], gets->count);
-    counter_add(&counters->further_keys, gets->count - (size_t)__builtin_popcount(gets->last_keys));
-
+    dispatch_count_gets(client, gets);
     struct get_batch batch;
     route_begin_gets(router, &batch, gets->keys, gets->count);
     for (size_t i = 0; i < gets->count; i++) {
@@ -58,6 +83,10 @@ static void route_gets(struct client *client, const struct gets *gets)
 void dispatch_gets(struct client *client, struct slice *input, struct reader_limits limits)
 {
     const struct router *router = client->listener->router;
+    if (queue_is_routed(client)) {
+        routed_gets(client, input, limits);
+        return;
+    }
     if (!route_gets_are_plain(router, &client->parent) ||
         (client->queue.changes > 0 && router->table->replicated))
         return;

@@ -10,3 +10,7 @@ void dispatch_request(struct client *client, struct request *request);
 void dispatch_gets(struct client *client, struct slice *input, struct reader_limits limits);
 /* dispatch_request() for a request that was held back, and has been counted. */
 void dispatch_now(struct client *client, struct request *request);
+
+/* For routed.h, the steps that come first. This one may turn the request into a refusal. */
+void dispatch_admit(struct client *client, const struct route_table *table, struct request *request);
+void dispatch_count_gets(struct client *client, const struct gets *gets);

@@ -4,6 +4,7 @@
 #include "frontend/batch_delay.h"
 #include "frontend/budget.h"
 #include "frontend/cork.h"
+#include "frontend/terms.h"
 
 #include <malloc.h>
 #include <unistd.h>
@@ -28,6 +29,8 @@ static void on_tick(struct timer *tick)
         clients_stop(frontend);
     if (frontend->awaits_logins)
         clients_time_out(frontend);
+    if (frontend->old_maps)
+        terms_review(frontend);
     give_back_memory(frontend);
 }
 
@@ -70,9 +73,10 @@ static void *run(void *context)
     while (!frontend->worker.exiting)
         turn(frontend);
     /* A client that is left has a request that is held, or a flush_all that the control thread has. */
-    for (give_up_requests(frontend); !LIST_EMPTY(&frontend->clients) || frontend->purges > 0;
+    for (give_up_requests(frontend); !LIST_EMPTY(&frontend->clients) || frontend->worker.background_ops > 0;
          give_up_requests(frontend))
         turn(frontend);
+    terms_leave(frontend);
     frontend->has_ended = true;
     return NULL;
 }
@@ -109,5 +113,6 @@ void frontend_join(struct frontend *frontend)
 void frontend_free(struct frontend *frontend)
 {
     worker_free(&frontend->worker);
+    terms_leave(frontend);
     free(frontend);
 }

@@ -15,11 +15,12 @@ struct frontend {
     uint32_t clients_heard;  /* in this turn */
     uint64_t first_heard_at;
 
+    struct pool_map *map, *old_maps; /* see terms.h */
+
     uint64_t most_held; /* since memory was last given back to the system */
     uint64_t abandoned; /* the part of the worker's `held` that is for closed clients */
     bool has_stopping_clients;
     bool awaits_logins;
-    uint32_t purges; /* batches of an operator's deletes, which must end before the thread does */
     struct timer tick, uncork;
 
     pthread_t thread;

@@ -28,39 +28,10 @@ void listener_release(struct listener *listener)
     if (--listener->references > 0)
         return;
     for (uint32_t i = 0; i < listener->pool->router_count; i++)
-        config_release(listener->per_worker[i].config);
+        pool_map_release(listener->per_worker[i].map);
     listener->pool->listeners--;
     pool_release(listener->pool);
     free(listener);
-}
-
-struct reconfiguration {
-    struct config *config;
-    const struct pool_config *settings;
-};
-
-static void reconfigure(struct worker *worker, const struct task *task)
-{
-    struct listener *listener = task->subject;
-    struct reconfiguration *change = task->object;
-    struct listener_part *part = &listener->per_worker[worker->index];
-    if (part->config)
-        config_release(part->config);
-    part->config = change->config;
-    part->settings = change->settings;
-    free(change);
-    listener_release(listener);
-}
-
-void listener_configure(struct listener *listener, struct config *config, const struct pool_config *settings)
-{
-    for (uint32_t i = 0; i < listener->workers->count; i++) {
-        struct reconfiguration *change = memory_allocate(sizeof *change);
-        *change = (struct reconfiguration){config_retain(config), settings};
-        worker_post(
-            listener->workers->list[i],
-            (struct task){.run = reconfigure, .subject = listener_retain(listener), .object = change});
-    }
 }
 
 static void stop(struct worker *worker, const struct task *task)

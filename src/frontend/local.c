@@ -1,13 +1,15 @@
 #include "frontend/local.h"
 
 #include "base/log.h"
+#include "config/routes.h"
+#include "frontend/flush_all.h"
 #include "frontend/order.h"
 #include "frontend/queue.h"
 #include "frontend/stats.h"
+#include "frontend/terms.h"
 #include "protocol/login.h"
 #include "protocol/packet.h"
 #include "protocol/response.h"
-#include "routing/flush.h"
 
 /* This bounds the answers that a stranger can have waiting, and its guesses on one connection. */
 enum { REQUESTS_BEFORE_LOGIN_MAX = 20 };
@@ -34,17 +36,6 @@ void local_refuse_listing(struct op *op, struct slice line)
     queue_answer(op, &reply);
 }
 
-static void flush_all(struct op *op, int32_t expiry)
-{
-    const struct listener_part *listener = client_of(op)->listener;
-    if (!listener->settings->allow_flush_all) {
-        local_answer(op, SLICE("CLIENT_ERROR flush_all not allowed\r\n"));
-        return;
-    }
-    order_pause_after(op);
-    flush_start(listener->router, op, expiry);
-}
-
 static void answer_stats(struct op *op, const struct gathered_stats *stats)
 {
     struct buffer text = {0};
@@ -64,7 +55,17 @@ static void stats(struct op *op, struct slice arguments)
         return;
     }
     order_pause_after(op); /* or a later `stats` could be summed sooner, and show lower counters */
-    broadcast_stats(client_of(op)->listener->router, section, op, answer_stats);
+    const struct client *client = client_of(op);
+    const struct pool_map *map = client->listener->map;
+    struct reached *reached = routes_reach(map->config, client->listener->settings, client->rights);
+    struct router **routers = memory_zeroed(map->config->pool_count, sizeof(struct router *));
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < map->config->pool_count; i++)
+        if (reached[i].stores)
+            routers[count++] = map->routers[i];
+    broadcast_stats(routers, count, client->listener->router->pool->stats_history, section, op, answer_stats);
+    free(routers);
+    free(reached);
 }
 
 static void crawl(struct op *op, struct slice arguments)
@@ -96,8 +97,12 @@ static struct slice log_in(struct client *client, const struct request *request)
         return SLICE("");
     client->reader.locked = !accounts_admit(accounts, request->key, request->value);
     client->awaits_login &= client->reader.locked;
-    if (!client->reader.locked)
+    if (!client->reader.locked) {
+        free(client->user);
+        client->user = memory_format("%.*s", (int)request->key.length, request->key.data);
+        terms_apply(client);
         return LOGIN_ACCEPTED;
+    }
     note_failed_login(client);
     return LOGIN_REJECTED;
 }
@@ -107,7 +112,7 @@ void local_serve(struct client *client, const struct request *request)
     struct op *op = queue_add(client, &request->form, SLICE(""), 0);
     switch (request->form.command) {
     case COMMAND_FLUSH_ALL:
-        flush_all(op, request->expiry);
+        flush_all_serve(op, request->expiry);
         break;
     case COMMAND_STATS:
         stats(op, request->key);

@@ -10,7 +10,8 @@ static bool conflicts(const struct op *earlier, const struct request *request)
 {
     if (earlier->form.command == COMMAND_FLUSH_ALL || request->form.command == COMMAND_FLUSH_ALL)
         return true;
-    return (earlier->form.writes || request->form.writes) && slice_equals(op_key(earlier), request->key);
+    return (earlier->form.writes || request->form.writes) &&
+           slice_equals(op_key(earlier), slice_skip(request->key, request->form.stripped));
 }
 
 static const struct op *find_blocker(const struct queue *queue, const struct request *request)

@@ -2,6 +2,7 @@
 
 #include "frontend/order.h"
 #include "protocol/answer.h"
+#include "protocol/reword.h"
 
 enum {
     WINDOW_MAX = 512,
@@ -100,7 +101,7 @@ void queue_answer(struct op *op, const struct reply *reply)
     place(op, answer);
 }
 
-static void answer_hit(struct op *op, struct slice hit)
+static ALWAYS_INLINE void answer_hit(struct op *op, struct slice hit)
 {
     adapt_window(&client_of(op)->queue, hit.length);
     if (op->form.last_key) /* apart, so that copying the ending is no call */
@@ -110,6 +111,48 @@ static void answer_hit(struct op *op, struct slice hit)
 }
 
 const struct parent_type queue_parent_type = {queue_answer, answer_hit};
+
+static void answer_routed(struct op *op, const struct reply *reply)
+{
+    if (op->form.stripped == 0) {
+        queue_answer(op, reply);
+        return;
+    }
+    char whole[KEY_MAX];
+    struct slice prefix = {op->bytes + op->key_length, op->form.stripped};
+    struct slice key = slice_between(whole, slice_write(slice_write(whole, prefix), op_key(op)));
+    struct worker *worker = &client_of(op)->frontend->worker;
+    struct reply reworded = *reply;
+    struct buffer room;
+    free_list_lend_buffer(worker, &room);
+    reword_key(&reworded, op_key(op), key, &room);
+    op->key_length = (uint8_t)key.length;
+    slice_write(op->bytes, key);
+    queue_answer(op, &reworded);
+    free_list_return_buffer(worker, &room);
+}
+
+static __attribute__((noinline)) void answer_stripped_hit(struct op *op, struct slice hit)
+{
+    struct worker *worker = &client_of(op)->frontend->worker;
+    struct slice word = SLICE("VALUE "), prefix = {op->bytes + op->key_length, op->form.stripped};
+    struct buffer room;
+    free_list_lend_buffer(worker, &room);
+    char *start = buffer_reserve(&room, hit.length + prefix.length);
+    answer_hit(op, slice_between(start, slice_write(slice_write(slice_write(start, word), prefix),
+                                                    slice_skip(hit, word.length))));
+    free_list_return_buffer(worker, &room);
+}
+
+static void answer_routed_hit(struct op *op, struct slice hit)
+{
+    if (op->form.stripped == 0)
+        answer_hit(op, hit);
+    else
+        answer_stripped_hit(op, hit);
+}
+
+const struct parent_type queue_routed_parent_type = {answer_routed, answer_routed_hit};
 
 void queue_discard_answers(struct client *client)
 {

@@ -67,6 +67,13 @@ void queue_answer(struct op *op, const struct reply *reply);
 
 /* A client is the parent of its ops, and they end in queue_answer(). */
 extern const struct parent_type queue_parent_type;
+/* The same for a client that goes through routed.h, whose keys may have been stripped. */
+extern const struct parent_type queue_routed_parent_type;
+
+static inline bool queue_is_routed(const struct client *client)
+{
+    return client->parent.type == &queue_routed_parent_type;
+}
 
 /* Frees the early answers of a client that is closed. */
 void queue_discard_answers(struct client *client);

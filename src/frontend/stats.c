@@ -73,9 +73,12 @@ static void write_settings(struct buffer *out, const struct client *client,
     if (servers->maxbytes > 0)
         write_number(out, "maxbytes", servers->maxbytes);
     if (servers->item_size_max > 0)
-        write_number(out, "item_size_max", MIN(settings->max_value_size, servers->item_size_max));
+        write_number(out, "item_size_max",
+                     stats->splits ? settings->max_value_size
+                                   : MIN(settings->max_value_size, servers->item_size_max));
     write_switch(out, "cas_enabled", !servers->lacks_cas);
-    write_switch(out, "flush_enabled", settings->allow_flush_all && !servers->lacks_flush);
+    write_switch(out, "flush_enabled",
+                 settings->allow_flush_all && !client->rights->read_only && !servers->lacks_flush);
     buffer_append(out, buffer_bytes(&servers->agreed));
 }
 

@@ -5,12 +5,16 @@
 #include "config/options.h"
 #include "frontend/frontend.h"
 
+struct tenant_flush_order;
+
 struct workers {
     struct worker *list[WORKERS_MAX];
     uint32_t count;
     uint64_t max_buffer_memory;
     uint64_t batch_wait;
     time_t started_at;
+    void (*flush_tenant)(const struct tenant_flush_order *order); /* a job, which the daemon wires in */
+    const char *spool_directory;
     atomic_int descriptor_limit; /* a client above this would leave none for the servers */
     atomic_uint clients;
 };

@@ -11,6 +11,7 @@
 /* What the scan's thread may look at. None of it changes. */
 struct scan_filter {
     bool (*wants)(const struct scan_filter *filter, struct slice key, uint64_t token); /* NULL for all */
+    const void *context;
     bool wants_only_one;
     bool wants_unnameable;    /* keys that no command can name */
     char prefix[KEY_MAX + 1]; /* of the keys that are wanted; it may be empty */

@@ -24,8 +24,8 @@ void login_parse_value(struct request *request)
         request_refuse(request, SLICE("CLIENT_ERROR bad authentication token format\r\n"));
 }
 
-/* The message is IDENTITY NUL USER NUL PASSWORD (RFC 4616). All users are equal, so the identity that
- * one asks to act as is of no account. */
+/* The message is IDENTITY NUL USER NUL PASSWORD (RFC 4616). Nobody may act as another, so the identity
+ * that one asks for is ignored. */
 void login_parse_sasl(struct request *request, struct slice mechanism, struct slice message)
 {
     const char *first = memchr(message.data, '\0', message.length);

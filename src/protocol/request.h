@@ -39,6 +39,7 @@ struct request_form {
     bool was_meta : 1;   /* a classic store that stands for an `ms` */
     bool owes_token : 1; /* and that had asked for the CAS token */
     uint8_t opaque_length : 6;
+    uint8_t stripped; /* bytes that routes took off the front of the key */
     union {
         char opaque[META_OPAQUE_MAX]; /* with its leading O */
         struct packet_form packet;

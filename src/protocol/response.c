@@ -95,6 +95,8 @@ static struct response of_error(const struct reply *reply)
         return failure(STATUS_TOO_LARGE);
     if (mentions(reply, SLICE("non-numeric")))
         return failure(STATUS_NOT_A_NUMBER);
+    if (mentions(reply, SLICE("not allowed for this client")))
+        return failure(STATUS_FORBIDDEN);
     if (mentions(reply, SLICE("ut of memory")))
         return failure(STATUS_NO_MEMORY);
     struct response response = failure(reply->code == REPLY_SERVER_ERROR ? STATUS_TEMPORARY : STATUS_INVALID);

@@ -114,8 +114,20 @@ struct listener_counters {
     counter further_keys;            /* so this much of `requests` is not a command of its own */
     counter bytes_received, bytes_sent;
     counter failed_logins;
+    counter forbidden; /* keys and writes that a tenant was refused */
     counter connections;
     counter closes[CLOSE_COUNT];
+};
+
+enum side { SIDE_REAL, SIDE_SHADOW, SIDE_COUNT };
+
+/* The same requests, in a pool and in its shadow. */
+struct shadow_counters {
+    counter hits[SIDE_COUNT], misses[SIDE_COUNT];
+    counter latency_sum[SIDE_COUNT];
+    counter latency[SIDE_COUNT][LATENCY_BUCKETS];
+    counter dropped;       /* not sent as they were, since the shadow was behind */
+    counter missed_writes; /* after which it may hold an old value */
 };
 
 /* What one worker has made of one pool's requests. */
@@ -126,6 +138,7 @@ struct pool_counters {
     counter scrubs;            /* hidden items that were deleted ahead of a command */
     counter holds;             /* requests that had to wait */
     counter resends;
+    struct shadow_counters shadow;
 };
 
 /* Adds one struct of counters to another of the same type, which only the caller sees. */

@@ -38,27 +38,68 @@ static void on_return(struct op *op, struct connection *connection, const struct
         finish(broadcast);
 }
 
-void broadcast_stats(struct router *router, enum stats_section section, struct op *asker,
-                     broadcast_done *done)
+struct recipient {
+    struct router *router;
+    const struct route_server *server;
+    bool is_up;
+};
+
+static int compare_recipients(const void *first, const void *second)
 {
-    const struct route_table *table = router->table;
-    const struct ring *ring = table->view.now;
+    const struct recipient *a = first, *b = second;
+    uint64_t a_id = a->server->server->id, b_id = b->server->server->id;
+    return a_id != b_id ? (a_id > b_id) - (a_id < b_id) : b->is_up - a->is_up;
+}
+
+/* By server, and for each the pools that have it in service come first. */
+static struct buffer list_recipients(struct router *const *routers, uint32_t count)
+{
+    struct buffer list = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        const struct route_table *table = routers[i]->table;
+        const struct ring *ring = table->view.now;
+        for (uint32_t number = 0; number < ring->layout->server_count; number++) {
+            const struct route_server *server = &table->servers[number];
+            struct recipient each = {routers[i], server,
+                                     !server->down && ring->standing_of[number]->state == STATE_SERVING};
+            buffer_append(&list, (struct slice){(const char *)&each, sizeof each});
+        }
+    }
+    if (list.memory)
+        qsort(list.memory, buffer_length(&list) / sizeof(struct recipient), sizeof(struct recipient),
+              compare_recipients);
+    return list;
+}
+
+void broadcast_stats(struct router *const *routers, uint32_t count, struct stats_history *history,
+                     enum stats_section section, struct op *asker, broadcast_done *done)
+{
     struct broadcast *broadcast = memory_allocate(sizeof *broadcast);
     *broadcast = (struct broadcast){.asker = asker, .done = done, .started_at = clock_now()};
-    broadcast->stats = (struct gathered_stats){.section = section, .members = ring->layout->member_count};
+    struct gathered_stats *stats = &broadcast->stats;
+    *stats = (struct gathered_stats){.section = section, .splits = true};
     if (section != STATS_SETTINGS)
-        broadcast->stats.sum = stats_sum_create(router->pool->stats_history, section);
+        stats->sum = stats_sum_create(history, section);
+    for (uint32_t i = 0; i < count; i++) {
+        stats->members += routers[i]->table->view.now->layout->member_count;
+        stats->splits &= routers[i]->table->settings->split_values_over > 0;
+    }
 
     struct request request;
     request_begin(&request, COMMAND_STATS, slice_of(stats_sections[section].name));
-    for (uint32_t number = 0; number < ring->layout->server_count; number++) {
-        if (table->servers[number].down || ring->standing_of[number]->state != STATE_SERVING)
-            continue;
-        struct connection *connection = router_connection(router, &table->servers[number]);
-        connection_ask(connection, &broadcast->parent, &request, 0)->on_return = on_return;
-        broadcast->pending++;
+    struct buffer list = list_recipients(routers, count);
+    const struct recipient *recipients = (const struct recipient *)list.memory;
+    for (size_t i = 0; i < buffer_length(&list) / sizeof *recipients; i++) {
+        if (i > 0 && recipients[i].server->server->id == recipients[i - 1].server->server->id) {
+            stats->members--;
+        } else if (recipients[i].is_up) {
+            struct connection *connection = router_connection(recipients[i].router, recipients[i].server);
+            connection_ask(connection, &broadcast->parent, &request, 0)->on_return = on_return;
+            broadcast->pending++;
+        }
     }
-    broadcast->stats.asked = broadcast->pending;
+    buffer_free(&list);
+    stats->asked = broadcast->pending;
     if (broadcast->pending == 0)
         finish(broadcast);
 }

@@ -11,10 +11,11 @@ struct gathered_stats {
     uint32_t members, asked, answered; /* servers */
     struct stats_sum *sum;             /* NULL for STATS_SETTINGS */
     struct stats_settings settings;
+    bool splits; /* every pool splits large values */
 };
 
 typedef void broadcast_done(struct op *asker, const struct gathered_stats *stats);
 
-/* `done` is called once, perhaps before this returns. */
-void broadcast_stats(struct router *router, enum stats_section section, struct op *asker,
-                     broadcast_done *done);
+/* A server that several of the pools have counts once. `done` is called once, perhaps before this returns. */
+void broadcast_stats(struct router *const *routers, uint32_t count, struct stats_history *history,
+                     enum stats_section section, struct op *asker, broadcast_done *done);

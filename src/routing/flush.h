@@ -20,3 +20,15 @@ void flush_start(struct router *router, struct op *op, int32_t expiry);
 
 /* For the control thread, once for each order. */
 void flush_order_end(struct flush_order *order, struct slice answer);
+
+/* A tenant's flush_all in one pool, which jobs/tenant_flush.h carries out. The op ends with a REPLY_LOCAL,
+ * and until then its parent keeps the config and the pool alive. */
+struct tenant_flush_order {
+    struct op *op;
+    struct router *router;
+    const struct pool_config *listener;
+    const struct rights *rights;
+    const struct pool_config *holder,
+        *pool; /* whose keys are meant, and the router's: the same, or its shadow */
+    const char *spool_directory;
+};

@@ -10,6 +10,15 @@
 #include "routing/read.h"
 #include "routing/write.h"
 
+/* For a parent that frees the op when it ends. */
+static inline struct op *route_make_op(struct router *router, struct parent *parent,
+                                       const struct request *request)
+{
+    struct op *op = op_create(router->worker, parent, &request->form, request->key);
+    op->length = (uint32_t)request->value.length;
+    return op;
+}
+
 /* The op is new, and was made for this request, which has a key. */
 static inline void route_op(struct router *router, struct op *op, const struct request *request)
 {

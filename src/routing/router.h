@@ -14,6 +14,7 @@ struct router {
 
     TAILQ_HEAD(holds, hold) held; /* see hold.h */
     struct timer retry;
+    size_t shadow_weight; /* of what it has under way as a shadow */
 
     /* Other threads read these. */
     _Atomic uint64_t acknowledged; /* a table's serial */
