@@ -74,6 +74,8 @@ $(BUILD)/obj/src/admin/page.o: ALL_CFLAGS += -fno-lto
 $(BUILD)/obj/src/admin/page.o: $(addprefix src/admin/page.,html css js)
 
 $(BUILD)/libmcring.a: $(call objects,$(CORE))
+$(BUILD)/libmcringctl.a: $(call objects,$(filter-out src/ctl/main.c,$(CTL)))
+$(BUILD)/libmcring.a $(BUILD)/libmcringctl.a:
 	$(RM) $@
 	$(AR) rcs $@ $^
 
@@ -150,7 +152,7 @@ $(PROGRAMS): $(call objects,$(SANITIZER_AID))
 # ---- Fuzzing: `make test` replays the seeds, and new inputs are kept in the build folder
 
 FUZZ_SECONDS ?= 600
-FUZZ_PARTS   := $(BUILD)/obj/tests/fuzz/%_fuzz.o $(call objects,tests/fuzz/client.c)
+FUZZ_PARTS   := $(BUILD)/obj/tests/fuzz/%_fuzz.o $(call objects,tests/fuzz/client.c) $(BUILD)/libmcringctl.a
 
 $(BUILD)/tests/fuzz/%_replay: $(FUZZ_PARTS) $(call objects,tests/fuzz/replay.c) $(TEST_MAIN) $(BUILD)/libmcring.a
 	@mkdir -p $(@D)

@@ -12,7 +12,8 @@
     X(plan)            \
     X(ring)            \
     X(compare)         \
-    X(trace) X(detect) X(status) X(top) X(reload) X(drain) X(restore) X(trust) X(keys) X(purge) X(check)
+    X(trace)           \
+    X(detect) X(import) X(status) X(top) X(reload) X(drain) X(restore) X(trust) X(keys) X(purge) X(check)
 
 struct subcommand_flag {
     const char *name;
