@@ -68,7 +68,7 @@ static bool is_drained(const struct node *node)
 
 static bool is_to_be_drained(const struct node *node)
 {
-    return node->order == ORDER_NONE ? is_drained(node) : node->order == ORDER_DRAIN;
+    return node->order == ORDER_NONE ? is_drained(node) : node->order != ORDER_RESTORE;
 }
 
 /* Returns false, having refused the request, if the pool cannot do it. */
@@ -170,7 +170,7 @@ static void drain_or_restore(struct evhttp_request *request, struct daemon *daem
     }
     for (size_t i = 0; i < order->count; i++) {
         struct node *node = node_of(daemon, &order->subjects[i]);
-        coordinator_order_drain(node->coordinator, node, drains);
+        coordinator_order_drain(node->coordinator, node, drains ? ORDER_DRAIN : ORDER_RESTORE);
     }
     settle_await(daemon, answer_drain, order);
 }

@@ -80,6 +80,12 @@ static inline bool worker_has_work(const struct worker *worker)
 /* Any thread may call this. The task never runs before it returns, and one thread's tasks run in order. */
 void worker_post(struct worker *worker, struct task task);
 
+static inline uint32_t worker_random(struct worker *worker)
+{
+    worker->random = worker->random * UINT64_C(6364136223846793005) + 1;
+    return (uint32_t)(worker->random >> 32);
+}
+
 /* Timers that repeat with the tick share their wake-ups. */
 static inline uint64_t worker_next_tick(const struct worker *worker)
 {

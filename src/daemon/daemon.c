@@ -6,11 +6,16 @@
 #include "daemon/reload.h"
 #include "daemon/settle.h"
 #include "daemon/systemd.h"
+<<<<<<< HEAD
 #include "jobs/tenant_flush.h"
+=======
+#include "store/etcd.h"
+>>>>>>> 5757649 (Share one view through etcd, and keep replicas whole)
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define STOP_CHECK (2 * MILLISECOND)
 
@@ -99,6 +104,33 @@ static const char *spool_directory(const struct options *options)
     return options->state_dir ? options->state_dir : temporary && *temporary ? temporary : P_tmpdir;
 }
 
+static void on_registry_news(void *context)
+{
+    struct daemon *daemon = context;
+    for (uint32_t i = 0; i < daemon->service_count; i++)
+        if (daemon->services[i].coordinator)
+            coordinator_wake(daemon->services[i].coordinator);
+}
+
+static bool open_registry(struct daemon *daemon)
+{
+    const struct options *options = daemon->options;
+    struct coordinator_host *host = &daemon->host;
+    struct buffer why = {0};
+    host->prefix = options->etcd_prefix;
+    host->proxy_name = options->proxy_name ? options->proxy_name : daemon->host_name;
+    gethostname(daemon->host_name, sizeof daemon->host_name - 1);
+    host->registry = etcd_open(daemon->base, options, &why);
+    if (host->registry) {
+        host->registry->on_news = on_registry_news;
+        host->registry->context = daemon;
+    } else {
+        log_error("%.*s", (int)buffer_length(&why), buffer_bytes(&why).data);
+    }
+    buffer_free(&why);
+    return host->registry;
+}
+
 bool daemon_init(struct daemon *daemon, const struct options *options, struct config *config)
 {
     _Static_assert(COUNT_OF(handled_signals) == COUNT_OF(daemon->signals), "an event for each signal");
@@ -109,6 +141,7 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
     daemon->base = daemon->control->base;
     daemon->host =
         (struct coordinator_host){.worker = daemon->control, .spool_directory = spool_directory(options)};
+    daemon->host.zone = options->zone ? layout_zone(options->zone) : 0;
     STAILQ_INIT(&daemon->settle_waiters);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         daemon->signals[i] = evsignal_new(daemon->base, handled_signals[i], on_signal, daemon);
@@ -125,6 +158,7 @@ bool daemon_init(struct daemon *daemon, const struct options *options, struct co
 
     return discovery_init(&daemon->discovery, daemon->base, &options->nameserver, reload_on_dns_news,
                           daemon) &&
+           (!options->etcd || open_registry(daemon)) &&
            (!options->state_dir || (daemon->host.state = state_open(options->state_dir)));
 }
 
@@ -155,6 +189,8 @@ void daemon_free(struct daemon *daemon)
     workers_free(&daemon->workers);
     if (daemon->host.state)
         state_close(daemon->host.state);
+    if (daemon->host.registry)
+        daemon->host.registry->methods->close(daemon->host.registry);
     discovery_free(&daemon->discovery);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         event_free(daemon->signals[i]);

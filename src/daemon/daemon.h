@@ -7,6 +7,8 @@
 #include "jobs/coordinator.h"
 #include "jobs/discovery.h"
 
+#include <limits.h>
+
 enum daemon_phase { DAEMON_STARTING, DAEMON_RUNNING, DAEMON_STOPPING };
 
 /* `messages` are lines for the operator: why it failed, or else any warnings. */
@@ -40,6 +42,7 @@ struct daemon {
     struct event_base *base; /* the control thread's */
     struct workers workers;
     struct coordinator_host host;
+    char host_name[HOST_NAME_MAX + 1];
     struct service *services;
     uint32_t service_count;
     struct discovery discovery;

@@ -1,5 +1,7 @@
 #include "daemon/fleets.h"
 
+#include "jobs/cluster.h"
+
 #include <unistd.h>
 
 #define CHECK_INTERVAL (5 * MILLISECOND)
@@ -61,7 +63,7 @@ static bool is_among(const struct coordinator *coordinator, struct coordinator *
 
 /* Pools that come from different fleets have different histories. A new coordinator takes in both, as after a
  * restart. So does one for pools that have parted from a fleet which an earlier pool has kept. */
-static struct coordinator *choose_coordinator(struct daemon *daemon, uint32_t first,
+static struct coordinator *choose_coordinator(struct daemon *daemon, uint32_t first, const char *name,
                                               struct coordinator *const *chosen)
 {
     const struct service *services = daemon->services;
@@ -73,7 +75,8 @@ static struct coordinator *choose_coordinator(struct daemon *daemon, uint32_t fi
         goes_on &= !found || found == services[i].coordinator;
         found = services[i].coordinator;
     }
-    if (found && goes_on && !is_among(found, chosen, daemon->service_count) &&
+    if (found && goes_on && (!found->cluster || strcmp(found->cluster->name, name) == 0) &&
+        !is_among(found, chosen, daemon->service_count) &&
         found->settings->stale_protection == services[first].pool->settings->stale_protection)
         return found;
     uint64_t self;
@@ -91,14 +94,15 @@ void fleets_assign(struct daemon *daemon, const struct service *former, uint32_t
         servers += daemon->services[first].layout->server_count;
         if (chosen[first])
             continue;
-        struct coordinator *coordinator = choose_coordinator(daemon, first, chosen);
         uint32_t pool_count = 0;
-        for (uint32_t i = first; i < count; i++) {
-            if (are_one_fleet(&daemon->services[first], &daemon->services[i])) {
-                chosen[i] = coordinator;
+        for (uint32_t i = first; i < count; i++)
+            if (are_one_fleet(&daemon->services[first], &daemon->services[i]))
                 pools[pool_count++] = daemon->services[i].pool;
-            }
-        }
+        struct coordinator *coordinator =
+            choose_coordinator(daemon, first, coordinator_name_for(pools, pool_count), chosen);
+        for (uint32_t i = first; i < count; i++)
+            if (are_one_fleet(&daemon->services[first], &daemon->services[i]))
+                chosen[i] = coordinator;
         coordinator_configure(coordinator, pools, pool_count, daemon->services[first].layout);
     }
     for (uint32_t i = 0; i < former_count; i++)

@@ -1,5 +1,6 @@
 #include "jobs/coordinator.h"
 
+#include "jobs/cluster.h"
 #include "jobs/gather.h"
 #include "jobs/nodes.h"
 #include "jobs/pay.h"
@@ -46,10 +47,23 @@ bool coordinator_is_followed(const struct coordinator *coordinator)
     return !coordinator->is_outdated && have_workers_acknowledged(coordinator, coordinator->serial);
 }
 
+/* In a cluster, an order takes a while to come back as a view. */
+static bool awaits_leader(const struct coordinator *coordinator)
+{
+    const struct view *view = &coordinator->view;
+    bool awaits = coordinator->trusted > view->now->trusted;
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        const struct node *node = coordinator->nodes[i];
+        awaits |= node->order != ORDER_NONE && view->phase == PHASE_STEADY &&
+                  ring_standing(view->now, node->server->id)->drained == (node->order == ORDER_RESTORE);
+    }
+    return awaits && cluster_is_in_touch(coordinator->cluster);
+}
+
 bool coordinator_is_settled(const struct coordinator *coordinator)
 {
-    return !coordinator->fleet->has_news && !view_is_switching(&coordinator->view) &&
-           !records_are_being_read(coordinator) &&
+    return !(coordinator->cluster && awaits_leader(coordinator)) && !coordinator->fleet->has_news &&
+           !view_is_switching(&coordinator->view) && !records_are_being_read(coordinator) &&
            have_workers_acknowledged(coordinator, coordinator->serial);
 }
 
@@ -81,16 +95,17 @@ static void note_committed(struct coordinator *coordinator)
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
         if (ring_serves(view->next, node->server->id)) {
-            node->cold = node->empty = node->ready = false;
+            node->empty &= coordinator_serves(coordinator, node) && view->now->epoch > 0;
+            node->cold = node->ready = node->is_new = false;
             node->server->debts.lost = false;
-        } else if (layout_find(view->now->layout, node->server->id) == PLACEMENT_NONE) {
+        } else if (layout_find(view->now->layout, node->server->id) == PLACEMENT_NONE &&
+                   view->now->epoch > 0) {
             node_make_cold(node, SWEEP_MEMBERSHIP); /* it joins as one that is out */
         }
     }
 }
 
-/* Takes over the view. */
-static void adopt(struct coordinator *coordinator, struct view view)
+void coordinator_adopt(struct coordinator *coordinator, struct view view)
 {
     struct view *former = &coordinator->view;
     if (view.phase == PHASE_STEADY && view.now == former->next)
@@ -109,22 +124,47 @@ static void adopt(struct coordinator *coordinator, struct view view)
     fill_note_view(coordinator);
 }
 
-void coordinator_resume(struct coordinator *coordinator, struct ring *ring)
+bool coordinator_leads(const struct coordinator *coordinator)
 {
-    adopt(coordinator, (struct view){ring->epoch, PHASE_RECORDING, CHANGE_URGENT,
-                                     ring_retain(coordinator->view.now), ring});
+    return !coordinator->cluster || session_leads(&coordinator->cluster->session);
+}
+
+bool coordinator_may_fill(const struct coordinator *coordinator)
+{
+    const struct cluster *cluster = coordinator->cluster;
+    return view_is_filled(&coordinator->view) && coordinator->fill.has_begun &&
+           coordinator_leads(coordinator) &&
+           (!cluster || tally_acknowledges(cluster, coordinator->view.next->epoch));
+}
+
+/* A proxy that the others outvote would wait for an ejection in vain. */
+static bool may_be_ejected(const struct coordinator *coordinator)
+{
+    uint64_t patience = route_table_patience(coordinator->settings);
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        const struct node *node = coordinator->nodes[i];
+        if (node->health.down && coordinator_serves(coordinator, node) &&
+            coordinator->worker->now > node->health.changed_at + patience)
+            return false;
+    }
+    return !cluster_is_stalled(coordinator->cluster);
 }
 
 static void advance_view(struct coordinator *coordinator)
 {
-    bool changed = true;
-    while (changed) {
+    if (coordinator->cluster)
+        cluster_follow(coordinator->cluster);
+    for (bool changed = true; changed;) {
         struct reports reports = gather_reports(coordinator);
         struct view next;
-        changed = records_allow_changes(coordinator) && view_next(&coordinator->view, &reports, &next);
+        if (!coordinator->cluster)
+            fill_review_reports(coordinator, &reports);
+        changed = !coordinator->cluster && records_allow_changes(coordinator) &&
+                  view_next(&coordinator->view, &reports, &next);
         if (changed)
-            adopt(coordinator, next);
-        bool ejects = plan_ejects(coordinator->view.now, &reports);
+            coordinator_adopt(coordinator, next);
+        bool ejects = plan_ejects(coordinator->view.now, &reports) &&
+                      (!coordinator->cluster || may_be_ejected(coordinator));
         coordinator->is_outdated |= ejects != coordinator->ejects;
         coordinator->ejects = ejects;
         gather_free(&reports);
@@ -144,6 +184,8 @@ static void take_step(void *context)
     advance_view(coordinator);
     journal_review(coordinator);
     publish_review(coordinator);
+    if (coordinator->cluster)
+        cluster_tend(coordinator->cluster);
     records_tend(coordinator);
     pay_tend(coordinator);
     fill_tend(coordinator);
@@ -219,6 +261,14 @@ static void take_settings(struct coordinator *coordinator)
     store_set_pool_names(&coordinator->store, names, coordinator->pool_count);
 }
 
+const char *coordinator_name_for(struct pool *const *pools, uint32_t count)
+{
+    const char *first = pools[0]->settings->name;
+    for (uint32_t i = 1; i < count; i++)
+        first = strcmp(pools[i]->settings->name, first) < 0 ? pools[i]->settings->name : first;
+    return first;
+}
+
 void coordinator_configure(struct coordinator *coordinator, struct pool *const *pools, uint32_t count,
                            struct layout *layout)
 {
@@ -232,7 +282,9 @@ void coordinator_configure(struct coordinator *coordinator, struct pool *const *
         layout_release(coordinator->layout);
         coordinator->layout = layout;
     }
-    nodes_add_members(coordinator);
+    nodes_add(coordinator, coordinator->layout);
+    if (coordinator->host->registry && coordinator->settings->stale_protection && !coordinator->cluster)
+        coordinator->cluster = cluster_create(coordinator, coordinator_name_for(pools, count));
     if (!coordinator->store
              .ring) { /* no request is routed by this ring: it only tells which servers are down */
         view_release(&coordinator->view);
@@ -245,9 +297,10 @@ void coordinator_configure(struct coordinator *coordinator, struct pool *const *
     coordinator_wake(coordinator);
 }
 
-void coordinator_order_drain(struct coordinator *coordinator, struct node *node, bool drained)
+void coordinator_order_drain(struct coordinator *coordinator, struct node *node, enum drain_order order)
 {
-    node->order = drained ? ORDER_DRAIN : ORDER_RESTORE;
+    node->order = order;
+    node->order_epoch = store_new_epoch(&coordinator->store);
     coordinator_wake(coordinator);
 }
 
@@ -274,6 +327,8 @@ void coordinator_leave(struct coordinator *coordinator)
     coordinator->fleet->coordinator = NULL;
     timer_cancel(coordinator->worker, &coordinator->step);
     flush_job_stop(coordinator);
+    if (coordinator->cluster)
+        cluster_leave(coordinator->cluster);
     records_say_goodbye(coordinator);
     set_pools(coordinator, NULL, 0);
 }
@@ -290,11 +345,13 @@ bool coordinator_has_left(struct coordinator *coordinator)
             node_abandon(node);
         in_use |= node_is_in_use(node);
     }
-    return !in_use;
+    return !in_use && (!coordinator->cluster || cluster_has_left(coordinator->cluster));
 }
 
 void coordinator_free(struct coordinator *coordinator)
 {
+    if (coordinator->cluster)
+        cluster_free(coordinator->cluster);
     for (uint32_t i = 0; i < coordinator->node_count; i++)
         node_free(coordinator->nodes[i]);
     timer_cancel(coordinator->worker, &coordinator->step);

@@ -18,6 +18,9 @@ struct coordinator_host {
     struct worker *worker;
     struct state *state; /* NULL without --state-dir */
     const char *spool_directory;
+    uint64_t zone;             /* see layout_zone(); 0 without --zone */
+    struct registry *registry; /* NULL without --etcd */
+    const char *prefix, *proxy_name;
     uint64_t serial; /* of the last route table */
 };
 
@@ -41,6 +44,7 @@ struct coordinator {
     bool ejects, has_company;
     uint64_t trusted; /* the operator's last order */
 
+    struct cluster *cluster; /* NULL for a proxy that is on its own */
     struct store store;
     struct records records;
     struct flush_job flush;
@@ -55,6 +59,8 @@ struct coordinator {
 
 /* `self` is a random id. coordinator_configure() must follow. */
 struct coordinator *coordinator_create(struct coordinator_host *host, uint64_t self);
+/* In a cluster, a fleet goes by the first of its pools' names. */
+const char *coordinator_name_for(struct pool *const *pools, uint32_t count);
 /* The pools have been configured, and agree on stale_protection. An empty layout replaces no other. */
 void coordinator_configure(struct coordinator *coordinator, struct pool *const *pools, uint32_t count,
                            struct layout *layout);
@@ -67,7 +73,7 @@ bool coordinator_has_left(struct coordinator *coordinator);
 void coordinator_free(struct coordinator *coordinator);
 
 /* The operator's orders. */
-void coordinator_order_drain(struct coordinator *coordinator, struct node *node, bool drained);
+void coordinator_order_drain(struct coordinator *coordinator, struct node *node, enum drain_order order);
 void coordinator_order_trust(struct coordinator *coordinator);
 /* Whether all that can take effect at once has, in all workers. A fill may still be under way. */
 bool coordinator_is_settled(const struct coordinator *coordinator);
@@ -89,8 +95,12 @@ bool coordinator_is_acknowledged(const struct coordinator *coordinator);
 bool coordinator_is_followed(const struct coordinator *coordinator);
 /* Whether the server's keys are with others that are up. */
 bool coordinator_has_moved_keys(const struct coordinator *coordinator, const struct node *node);
-/* Makes the ring that the records give the first to come into force. */
-void coordinator_resume(struct coordinator *coordinator, struct ring *ring);
+/* Takes over the view, and has the jobs and the workers follow it. */
+void coordinator_adopt(struct coordinator *coordinator, struct view view);
+/* Whether this proxy makes the views. One that is on its own always does. */
+bool coordinator_leads(const struct coordinator *coordinator);
+/* Whether it leads, and all writes everywhere leave debts for the fill that the view calls for. */
+bool coordinator_may_fill(const struct coordinator *coordinator);
 
 static inline bool coordinator_serves(const struct coordinator *coordinator, const struct node *node)
 {

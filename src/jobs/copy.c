@@ -7,7 +7,16 @@
 
 enum { WINDOW_MAX = 1024, WINDOW_BYTES = 4 << 20, FIRST_GUESS = 256 << 10 };
 
-enum step { STEP_DELETE, STEP_FETCH, STEP_STORE, STEP_LOOK, STEP_CLEAR, STEP_RECHECK };
+enum step {
+    STEP_DELETE,
+    STEP_FETCH,
+    STEP_STORE,
+    STEP_LOOK,
+    STEP_CLEAR,
+    STEP_RECHECK,
+    STEP_STATE,
+    STEP_REOPEN
+};
 
 struct copy {
     struct parent parent;
@@ -16,6 +25,11 @@ struct copy {
     uint64_t generation;
     uint64_t token; /* of the item at the source */
     bool has_cleared;
+    bool is_stale, is_claimed;
+    bool has_claimed; /* its fetch took the right to refill a stale item, which it must give back */
+    uint32_t pending;
+    enum copy_outcome outcome;
+    struct node *culprit;
 };
 
 uint32_t copies_window(const struct copies *copies)
@@ -34,11 +48,21 @@ void copies_note_view(struct copies *copies)
 static void ask(struct copy *copy, struct node *node, const struct request *request, enum step step,
                 uint64_t since)
 {
+    copy->pending++;
     connection_ask(node_job_connection(node), &copy->parent, request, step)->mark =
         coordinator_mark(copy->coordinator, node, since);
 }
 
+/* It is over once no reply is outstanding. */
 static void end(struct copy *copy, enum copy_outcome outcome, struct node *culprit)
+{
+    if (copy->outcome != COPY_DONE)
+        return;
+    copy->outcome = outcome;
+    copy->culprit = culprit;
+}
+
+static void finish(struct copy *copy)
 {
     struct copies *copies = &copy->coordinator->copies;
     if (copy->generation == copies->generation)
@@ -48,7 +72,7 @@ static void end(struct copy *copy, enum copy_outcome outcome, struct node *culpr
     copy->order.home->users--;
     if (copy->order.source)
         copy->order.source->users--;
-    copy->order.on_end(&copy->order, outcome, culprit);
+    copy->order.on_end(&copy->order, copy->outcome, copy->culprit);
     free(copy);
 }
 
@@ -90,8 +114,11 @@ static void store(struct copy *copy, const struct op *op, const struct reply *fe
     struct request request;
     size_t former_size = copies->usual_size ? copies->usual_size : FIRST_GUESS;
     copies->usual_size = MAX(fetched->bytes.length, former_size - former_size / 8);
-    if (!cas_token(fetched, &copy->token) || (op->mark != MARK_NONE && copy->token <= op->mark) ||
-        !item_begin_store(&request, op_key(op), fetched, is_in_place(copy), time(NULL))) {
+    bool counts = cas_token(fetched, &copy->token) && (op->mark == MARK_NONE || copy->token > op->mark);
+    copy->is_stale = item_is_stale(fetched);
+    copy->has_claimed = counts && (copy->has_claimed || item_was_claimed_by_fetch(fetched));
+    copy->is_claimed = item_is_claimed(fetched) && !copy->has_claimed;
+    if (!counts || !item_begin_store(&request, op_key(op), fetched, is_in_place(copy), time(NULL))) {
         end(copy, COPY_DONE, NULL);
     } else if (!may_store(copy->coordinator)) {
         end(copy, copy->order.debt ? COPY_DONE : COPY_FAILED, copy->order.source);
@@ -102,9 +129,22 @@ static void store(struct copy *copy, const struct op *op, const struct reply *fe
     }
 }
 
+static void copy_state(struct copy *copy, struct slice key)
+{
+    struct request request;
+    item_begin_invalidate(&request, key, 0);
+    if (copy->is_stale)
+        ask(copy, copy->order.home, &request, STEP_STATE, 0);
+    item_begin_claim(&request, key);
+    if (copy->is_claimed)
+        ask(copy, copy->order.home, &request, STEP_STATE, 0);
+}
+
 static void take_stored(struct copy *copy, const struct op *op, const struct reply *reply)
 {
     copy->coordinator->journal.totals.copied_keys += reply->code == REPLY_HD;
+    if (reply->code == REPLY_HD)
+        copy_state(copy, op_key(op));
     if (reply_is_error(reply))
         end(copy, COPY_REFUSED, copy->order.home);
     else if (reply->code == REPLY_HD && !is_in_place(copy))
@@ -115,6 +155,15 @@ static void take_stored(struct copy *copy, const struct op *op, const struct rep
         end(copy, COPY_DONE, NULL);
 }
 
+/* What a server held before this pool ever used it was not written through the pool. */
+static bool is_foreign(const struct copy *copy, uint64_t token)
+{
+    const struct node *home = copy->order.home;
+    return home->is_new && !copy->coordinator->settings->exclusive_servers &&
+           home->server->clean_through == 0 && home->sync.marks.count > 0 &&
+           token <= home->sync.marks.list[0].token;
+}
+
 static void take_look(struct copy *copy, const struct op *op, const struct reply *reply)
 {
     struct request request;
@@ -122,6 +171,8 @@ static void take_look(struct copy *copy, const struct op *op, const struct reply
     copy->has_cleared = true;
     if (!item_is_there(reply)) {
         fetch(copy, op_key(op));
+    } else if (cas_token(reply, &token) && is_foreign(copy, token)) {
+        end(copy, COPY_BLOCKED, copy->order.home);
     } else if (cas_token(reply, &token) && token <= op->mark && may_store(copy->coordinator)) {
         item_begin_clear(&request, op_key(op), token, copy->order.home->server->version);
         ask(copy, copy->order.home, &request, STEP_CLEAR, 0);
@@ -163,6 +214,12 @@ static void take_reply(struct copy *copy, const struct op *op, const struct repl
         else
             end_in_debt(copy, op_key(op), COPY_DONE, NULL);
         break;
+    case STEP_STATE:
+        if (reply_is_error(reply))
+            end_in_debt(copy, op_key(op), COPY_REFUSED, copy->order.home);
+        break;
+    case STEP_REOPEN:
+        break;
     }
 }
 
@@ -170,7 +227,10 @@ static void take_failure(struct copy *copy, const struct op *op)
 {
     bool was_at_source = op->tag == STEP_FETCH || op->tag == STEP_RECHECK;
     struct node *culprit = was_at_source ? copy->order.source : copy->order.home;
-    if (op->tag == STEP_RECHECK || (op->tag == STEP_STORE && op->may_have_run && !is_in_place(copy)))
+    if (op->tag == STEP_REOPEN)
+        return;
+    if (op->tag == STEP_RECHECK || op->tag == STEP_STATE ||
+        (op->tag == STEP_STORE && op->may_have_run && !is_in_place(copy)))
         end_in_debt(copy, op_key(op), COPY_FAILED, culprit);
     else
         end(copy, op->tag == STEP_FETCH && copy->order.debt ? COPY_DONE : COPY_FAILED, culprit);
@@ -184,7 +244,15 @@ static void on_reply(struct op *op, const struct reply *reply)
         take_reply(copy, op, reply);
     else
         take_failure(copy, op);
+    if (--copy->pending == 0 && copy->has_claimed && !worker->exiting) {
+        struct request request;
+        item_begin_invalidate(&request, op_key(op), copy->token);
+        copy->has_claimed = false;
+        ask(copy, copy->order.source, &request, STEP_REOPEN, 0);
+    }
     op_free(worker, op);
+    if (copy->pending == 0)
+        finish(copy);
 }
 
 bool copy_is_possible(const struct coordinator *coordinator, struct slice key, const struct copy_order *order)
@@ -200,7 +268,10 @@ void copy_start(struct coordinator *coordinator, struct slice key, const struct 
 {
     static const struct parent_type type = {.on_end = on_reply};
     struct copy *copy = memory_allocate(sizeof *copy);
-    *copy = (struct copy){{.type = &type}, coordinator, *order, coordinator->copies.generation, 0, false};
+    *copy = (struct copy){.parent.type = &type,
+                          .coordinator = coordinator,
+                          .order = *order,
+                          .generation = coordinator->copies.generation};
     coordinator->copies.current++;
     order->home->users++;
     if (order->source)

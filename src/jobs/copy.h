@@ -18,6 +18,7 @@ struct copies {
 enum copy_outcome {
     COPY_DONE,    /* or there was nothing to copy */
     COPY_REFUSED, /* the server would not store it */
+    COPY_BLOCKED, /* an item is in the way that may be another application's */
     COPY_FAILED,  /* the delete did not succeed, or the source could not be read */
 };
 

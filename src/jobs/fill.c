@@ -4,13 +4,39 @@
 #include "base/number.h"
 #include "jobs/coordinator.h"
 
+bool fill_is_wanted(const struct coordinator *coordinator)
+{
+    return coordinator->settings->warm_up || coordinator->view.now->layout->replicas > 1;
+}
+
 const char *fill_obstacle(const struct coordinator *coordinator)
 {
-    if (!coordinator->settings->warm_up || coordinator->stage != COORDINATOR_RUNNING)
-        return "";
+    if (coordinator->stage != COORDINATOR_RUNNING)
+        return "the proxy is stopping";
     if (coordinator->has_company)
         return "another proxy uses these servers";
     return coordinator->view.now->serving_count == 0 ? "no server is in service" : coordinator->fill.given_up;
+}
+
+void fill_give_up(struct coordinator *coordinator, const char *why)
+{
+    coordinator->fill.given_up = why;
+}
+
+void fill_tell_outcome(const struct coordinator *coordinator, char *outcome, uint64_t *refused)
+{
+    const struct fill *fill = &coordinator->fill;
+    if (fill->is_done || fill->refused > *refused)
+        memcpy(outcome, fill->outcome, TROUBLE_SIZE);
+    *refused = MAX(*refused, fill->refused);
+}
+
+void fill_note_outcome(struct coordinator *coordinator, const char *outcome, uint64_t refused)
+{
+    struct fill *fill = &coordinator->fill;
+    if (outcome)
+        memcpy(fill->outcome, outcome, TROUBLE_SIZE);
+    fill->refused = MAX(fill->refused, refused);
 }
 
 double fill_progress(const struct fill *fill)
@@ -23,6 +49,14 @@ static void note_trouble(struct fill *fill, const struct node *node, const char 
     if (!fill->trouble[0])
         snprintf(fill->trouble, sizeof fill->trouble, "server %s %s: %s", node->server->label.name, what,
                  why);
+}
+
+void fill_note_refusal(struct coordinator *coordinator, const struct node *node)
+{
+    struct fill *fill = &coordinator->fill;
+    note_trouble(fill, node, "could not be filled", "it refused a copy");
+    if (fill->is_done)
+        memcpy(fill->outcome, fill->trouble, sizeof fill->outcome);
 }
 
 static void end_scan(struct fill *fill)
@@ -40,18 +74,26 @@ void fill_stop(struct coordinator *coordinator)
     end_scan(fill);
     if (fill->source)
         fill->source->users--;
-    *fill = (struct fill){.started_at = fill->started_at, .given_up = fill->given_up, .run = fill->run + 1};
+    fill->source = NULL;
+    fill->run++;
+    fill->has_begun = fill->is_copying = fill->is_done = false;
+    fill->under_way = 0;
+    fill->keys_total = fill->keys_done = 0;
+    fill->trouble[0] = '\0';
 }
 
 void fill_note_view(struct coordinator *coordinator)
 {
     const struct view *view = &coordinator->view;
     struct fill *fill = &coordinator->fill;
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        coordinator->nodes[i]->mark_retry_at = coordinator->nodes[i]->mark_wait = 0;
     if (view->phase == PHASE_SWITCHING && view_is_filled(view))
         return;
     fill_stop(coordinator);
     if (view->phase != PHASE_FILLING)
         return;
+    fill->attempted_at = coordinator->worker->now;
     if (fill->started_at == 0) {
         fill->started_at = coordinator->worker->now;
         log_notice(POOL_FORMAT "a warm-up has begun", coordinator->settings->name);
@@ -69,6 +111,9 @@ static bool moves_keys(const struct coordinator *coordinator)
         const struct node *node = coordinator->nodes[i];
         bool serves = coordinator_serves(coordinator, node),
              will_serve = coordinator_will_serve(coordinator, node);
+        if (ring_standing(view->now, node->server->id)->state == STATE_SKIPPED &&
+            ring_standing(view->next, node->server->id)->state == STATE_OUT)
+            return true;
         if (serves ? !will_serve && !node->health.down : will_serve && (node->cold || node->empty))
             return view->now->epoch > 0;
     }
@@ -80,9 +125,11 @@ void fill_note_commit(struct coordinator *coordinator)
     struct fill *fill = &coordinator->fill;
     const char *name = coordinator->settings->name, *why = fill_obstacle(coordinator);
     if (view_is_filled(&coordinator->view))
-        why = fill->trouble[0] ? fill->trouble : NULL;
-    else if (!why || !*why || !moves_keys(coordinator))
+        why = fill->outcome[0] ? fill->outcome : NULL;
+    else if (!why || !(fill_is_wanted(coordinator) || fill->started_at > 0) || !moves_keys(coordinator))
         return;
+    else
+        snprintf(fill->outcome, sizeof fill->outcome, "%s", why);
     if (why) {
         coordinator->journal.totals.cold_joins++;
         log_warning(POOL_FORMAT "the warm-up has ended early, so some keys are cold: %s", name, why);
@@ -95,22 +142,69 @@ void fill_note_commit(struct coordinator *coordinator)
     fill->given_up = NULL;
 }
 
+static void end_copying(struct fill *fill)
+{
+    end_scan(fill);
+    memcpy(fill->outcome, fill->trouble, sizeof fill->outcome);
+    fill->is_done = true;
+}
+
 void fill_review(struct coordinator *coordinator)
 {
     struct fill *fill = &coordinator->fill;
     const struct view *view = &coordinator->view;
-    if (!view_is_filled(view) || view->phase == PHASE_RECORDING)
+    if (!view_is_filled(view) || view->phase == PHASE_RECORDING || !coordinator_leads(coordinator))
         return;
+    if (coordinator->has_company)
+        fill->given_up = "another proxy uses these servers";
     for (uint32_t i = 0; i < coordinator->node_count; i++)
         if (coordinator->nodes[i]->server->debts.lost &&
             coordinator_will_serve(coordinator, coordinator->nodes[i]))
             fill->given_up = "more keys were written meanwhile than trust_table_size allows";
-    if (!fill->is_done &&
+    if (view->phase == PHASE_FILLING && !fill->is_done &&
         coordinator->worker->now >= fill->started_at + coordinator->settings->warm_up_timeout * MILLISECOND) {
         snprintf(fill->trouble, sizeof fill->trouble, "warm_up_timeout has passed");
-        end_scan(fill);
-        fill->is_done = true;
+        end_copying(fill);
     }
+}
+
+/* Why the server's keys cannot all be handed over, or NULL. */
+static const char *hand_over_obstacle(const struct coordinator *coordinator,
+                                      const struct server_report *report)
+{
+    const struct view *view = &coordinator->view;
+    bool is_under_way = view_is_filled(view) && ring_standing(view->next, report->id)->drained;
+    if (report->down && (view->now->layout->replicas == 1))
+        return "it is down, so its keys cannot be read";
+    if (is_under_way && coordinator->fill.trouble[0])
+        return coordinator->fill.trouble;
+    return fill_obstacle(coordinator);
+}
+
+void fill_review_reports(struct coordinator *coordinator, struct reports *reports)
+{
+    struct fill *fill = &coordinator->fill;
+    const char *why = NULL;
+    reports->may_fill = !fill_obstacle(coordinator);
+    for (uint32_t i = 0; !why && coordinator->view.phase != PHASE_RECORDING && i < reports->server_count;
+         i++) {
+        const struct server_report *report = &reports->servers[i];
+        if (report->order == ORDER_DRAIN &&
+            ring_standing(coordinator->view.now, report->id)->state != STATE_OUT &&
+            (why = hand_over_obstacle(coordinator, report)))
+            log_warning(SERVER_FORMAT "was not drained: %s", coordinator->settings->name,
+                        coordinator->nodes[i]->server->label.name, why);
+    }
+    if (!why)
+        return;
+    snprintf(fill->outcome, sizeof fill->outcome, "%s", why);
+    fill->refused = store_new_epoch(&coordinator->store);
+    reports->epoch = store_new_epoch(&coordinator->store);
+    coordinator->journal.totals.failed_drains++;
+    for (uint32_t i = 0; i < reports->server_count; i++)
+        if (reports->servers[i].order == ORDER_DRAIN)
+            reports->servers[i].order = ORDER_NONE;
+    coordinator_wake(coordinator);
 }
 
 /* The targets to come that lack the key, or have it under a mark that is about to hide it. */
@@ -147,7 +241,9 @@ static void on_copied(const struct copy_order *order, enum copy_outcome outcome,
         return;
     fill->under_way--;
     if (outcome == COPY_REFUSED)
-        note_trouble(fill, culprit, "could not be filled", "it refused a copy");
+        fill_note_refusal(coordinator, culprit);
+    else if (outcome == COPY_BLOCKED)
+        note_trouble(fill, culprit, "could not be filled", "it has items of its own under the same keys");
     else if (outcome == COPY_FAILED)
         note_trouble(fill, culprit, culprit == order->home ? "could not be filled" : "could not be read",
                      "it failed");
@@ -170,6 +266,8 @@ static void copy_item(struct coordinator *coordinator, struct slice key)
         if (copy_is_possible(coordinator, key, &order)) {
             fill->under_way++;
             copy_start(coordinator, key, &order);
+        } else if (fill->source->health.down) {
+            note_trouble(fill, fill->source, "could not be read", "it is down");
         } else if (MIN(home->server->version, fill->source->server->version) < commands[COMMAND_MS].since) {
             note_trouble(fill, home, "could not be filled", "copying needs memcached 1.6.10 or later");
         } else if (coordinator_mark(coordinator, home, homes[i].since) == MARK_PENDING) {
@@ -203,8 +301,8 @@ static void scan_next_source(struct coordinator *coordinator)
             fill->source = coordinator->nodes[i];
     if (former)
         former->users--;
-    fill->is_done = !fill->source;
-    if (fill->is_done) {
+    if (!fill->source) {
+        end_copying(fill);
         coordinator_wake(coordinator);
         return;
     }
@@ -282,10 +380,15 @@ static bool awaits_marks(const struct coordinator *coordinator)
 void fill_tend(struct coordinator *coordinator)
 {
     struct fill *fill = &coordinator->fill;
-    if (coordinator->view.phase == PHASE_STEADY && fill->started_at > 0 && !fill->given_up &&
-        !coordinator->has_company && records_allow_changes(coordinator)) {
+    if (coordinator->view.phase != PHASE_STEADY || !records_allow_changes(coordinator))
+        fill->idle_at = coordinator->worker->now;
+    /* In a cluster, the next attempt takes a moment to come. */
+    if (fill->started_at > 0 && coordinator->view.phase == PHASE_STEADY &&
+        records_allow_changes(coordinator) &&
+        (!coordinator->cluster || coordinator->worker->now > fill->idle_at + SECOND)) {
         log_notice(POOL_FORMAT "the warm-up was called off", coordinator->settings->name);
         fill->started_at = 0;
+        fill->given_up = NULL;
     }
     if (coordinator->view.phase != PHASE_FILLING || coordinator->stage != COORDINATOR_RUNNING ||
         fill->is_done)
@@ -294,7 +397,7 @@ void fill_tend(struct coordinator *coordinator)
         fill->has_begun = true;
         coordinator_wake(coordinator);
     }
-    if (!fill->is_copying && fill->has_begun && !awaits_marks(coordinator))
+    if (!fill->is_copying && coordinator_may_fill(coordinator) && !awaits_marks(coordinator))
         begin_copying(coordinator);
     if (!fill->is_copying)
         return;

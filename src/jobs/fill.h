@@ -5,6 +5,7 @@
 
 #include "jobs/pace.h"
 #include "jobs/scan.h"
+#include "store/shared_view.h"
 
 struct coordinator;
 struct node;
@@ -13,8 +14,12 @@ struct fill {
     uint64_t started_at;  /* of the warm-up, over all its attempts; 0 if there is none */
     const char *given_up; /* why the change is to take effect without a fill, or NULL */
 
+    uint64_t idle_at; /* since when the view has been steady */
+    uint64_t refused; /* orders to drain up to this epoch have failed, for the reason in `outcome` */
+    char outcome[TROUBLE_SIZE]; /* why the last fill was not complete, or empty */
+
     /* The attempt under way. */
-    uint64_t run;
+    uint64_t run, attempted_at;
     bool has_begun; /* the workers note debts, so marks may be taken and copies made */
     bool is_copying, is_done;
     struct node *source;
@@ -22,15 +27,26 @@ struct fill {
     uint32_t under_way;
     struct pace pace;
     uint64_t keys_total, keys_done, passed_over; /* of the sources, whether they move or not */
-    char trouble[SERVER_NAME_SIZE + 320];        /* why not everything was copied, or empty */
+    char trouble[TROUBLE_SIZE];                  /* why not everything was copied, or empty */
 };
 
-/* Why a change cannot be filled now, or NULL. It is "" if warm_up is off. */
+/* Whether changes are filled that the operator has not ordered. */
+bool fill_is_wanted(const struct coordinator *coordinator);
+/* Why a change cannot be filled now, or NULL. */
 const char *fill_obstacle(const struct coordinator *coordinator);
 
 /* A step calls the first before it makes the next view, and the second after. */
 void fill_review(struct coordinator *coordinator);
 void fill_tend(struct coordinator *coordinator);
+
+/* Voids the orders to drain that cannot be carried out, just before view_next() reads them. */
+void fill_review_reports(struct coordinator *coordinator, struct reports *reports);
+void fill_note_refusal(struct coordinator *coordinator, const struct node *node);
+/* The change is to take effect without a fill. `why` must last. */
+void fill_give_up(struct coordinator *coordinator, const char *why);
+/* How the leader's fills ended goes to the other proxies in the shared view. `outcome` may be NULL. */
+void fill_tell_outcome(const struct coordinator *coordinator, char *outcome, uint64_t *refused);
+void fill_note_outcome(struct coordinator *coordinator, const char *outcome, uint64_t refused);
 
 void fill_note_view(struct coordinator *coordinator);
 /* The view's next ring is about to come into force. */

@@ -1,7 +1,7 @@
 #include "jobs/flush_job.h"
 
 #include "base/log.h"
-#include "jobs/coordinator.h"
+#include "jobs/cluster.h"
 
 #define POLL_INTERVAL (10 * MILLISECOND)
 /* A delayed flush begins this early, so as to be in force when it is due. */
@@ -45,6 +45,8 @@ static void on_return(struct op *op, struct connection *connection, const struct
     struct node *node = coordinator_node(coordinator, connection->server->id);
     node->users--;
     node->sync_is_due = true;
+    if (coordinator->cluster && coordinator->stage != COORDINATOR_LEAVING)
+        quorum_check(node);
     if (op->tag == FOR_A_RETURN) {
         node->is_flushing = false;
         node->owes_flush &= !reply;
@@ -130,7 +132,7 @@ static void take_next(struct flush_job *job)
     struct flush_order *order = STAILQ_FIRST(&job->waiting);
     job->missed_some = job->may_spare_some = false;
     job->first_id = 0;
-    if (is_due_within(coordinator, HEAD_START_MS) &&
+    if (is_due_within(coordinator, HEAD_START_MS) && coordinator_leads(coordinator) &&
         job->latest.ordered <= coordinator->view.now->flush.ordered) {
         begin_flushing(job);
         return;
@@ -216,7 +218,15 @@ void flush_job_tend(struct coordinator *coordinator)
     struct flush_job *job = &coordinator->flush;
     uint64_t now = coordinator->worker->now, due = coordinator->view.now->flush.due;
     bool any_is_reachable = flush_returning(job);
-    if (job->step == FLUSH_IDLE && records_allow_changes(coordinator) && coordinator->view.now->epoch > 0 &&
+    /* A flush erases the stamps, which are all that a cluster without its registry has to go by. */
+    const struct cluster *cluster = coordinator->cluster;
+    for (struct flush_order *order;
+         cluster && cluster_is_stalled(cluster) && (order = STAILQ_FIRST(&job->waiting));) {
+        STAILQ_REMOVE_HEAD(&job->waiting, in_queue);
+        flush_order_end(order, SLICE("SERVER_ERROR flush_all needs etcd, which cannot be reached\r\n"));
+    }
+    if (job->step == FLUSH_IDLE && (!cluster || cluster_is_in_touch(cluster)) &&
+        records_allow_changes(coordinator) && coordinator->view.now->epoch > 0 &&
         (coordinator->stage == COORDINATOR_RUNNING || !STAILQ_EMPTY(&job->waiting)))
         take_next(job);
     advance(job);

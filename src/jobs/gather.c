@@ -29,14 +29,27 @@ static bool is_ready(const struct coordinator *coordinator, const struct node *n
     return node->ready || (is_known && node->server->fences == 0 && (node->cold || !pay_is_far_behind(node)));
 }
 
+/* An order to restore lasts until the server serves, so that it is filled, unless it is drained again first.
+ */
+static void review_order(const struct coordinator *coordinator, struct node *node,
+                         const struct standing *standing)
+{
+    bool has_ended = node->order == ORDER_RESTORE
+                         ? standing->state == STATE_SERVING || (standing->drained && node->was_restored)
+                         : standing->drained ||
+                               (node->order == ORDER_DRAIN && node->order_epoch <= coordinator->fill.refused);
+    node->was_restored = node->order == ORDER_RESTORE && !standing->drained && !has_ended;
+    if (has_ended)
+        node->order = ORDER_NONE;
+}
+
 static struct server_report report_on(struct coordinator *coordinator, struct node *node)
 {
     const struct view *view = &coordinator->view;
     const struct standing *standing = ring_standing(view->now, node->server->id);
     review_debts(coordinator, node, standing);
     node->ready = is_ready(coordinator, node, standing);
-    if (node->order == (standing->drained ? ORDER_DRAIN : ORDER_RESTORE))
-        node->order = ORDER_NONE;
+    review_order(coordinator, node, standing);
     bool owner_gone = standing->owner != 0 && !peers_include(&coordinator->store.peers, standing->owner,
                                                              view->now->layout, coordinator->worker->now);
     return (struct server_report){node->server->id, node->health.down, node->ready, node->cold,
@@ -57,8 +70,9 @@ struct reports gather_reports(struct coordinator *coordinator)
 {
     struct store *store = &coordinator->store;
     struct server_report *servers = memory_zeroed(coordinator->node_count, sizeof *servers);
-    coordinator->has_company =
-        peers_count_company(&store->peers, store->layout, false, coordinator->worker->now) > 0;
+    bool has_company = peers_count_company(&store->peers, store->layout, false, coordinator->worker->now) > 0;
+    coordinator->is_outdated |= has_company != coordinator->has_company;
+    coordinator->has_company = has_company;
     struct reports reports = {
         .self = store->peers.self,
         .epoch = store_new_epoch(store),
@@ -74,6 +88,7 @@ struct reports gather_reports(struct coordinator *coordinator)
         .forced = coordinator->forced,
         .has_company = coordinator->has_company,
         .may_fill = !fill_obstacle(coordinator),
+        .warms_up = fill_is_wanted(coordinator),
         .nothing_hidden = hides_nothing(coordinator),
         .acknowledged = coordinator_is_acknowledged(coordinator),
         .paid = true,
@@ -93,5 +108,5 @@ struct reports gather_reports(struct coordinator *coordinator)
 
 void gather_free(struct reports *reports)
 {
-    free((void *)reports->servers);
+    free(reports->servers);
 }

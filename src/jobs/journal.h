@@ -17,7 +17,7 @@ struct fleet_event {
 struct fleet_totals {
     uint64_t paid_debts, dropped_debts, swept_keys, ring_changes;
     uint64_t flushes[FLUSH_COUNT], sweeps[SWEEP_COUNT], sweep_failures, lapses[LAPSE_COUNT];
-    uint64_t warm_ups, cold_joins, copied_keys;
+    uint64_t warm_ups, cold_joins, failed_drains, copied_keys;
 };
 
 struct journal {

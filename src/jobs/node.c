@@ -58,7 +58,7 @@ void node_abandon(struct node *node)
 
 bool node_is_in_use(const struct node *node)
 {
-    return node->users > 0 || node->sync.running || node->probe.asking;
+    return node->users > 0 || node->sync.running || node->probe.asking || node->stamp.is_running;
 }
 
 static void retire(struct upstream *upstream)

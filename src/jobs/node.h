@@ -1,6 +1,8 @@
 /* A node is a server as the control thread keeps it: its health, its connections, and the jobs on it. */
 #pragma once
 
+#include "jobs/quorum.h"
+#include "jobs/tally.h"
 #include "ring/health.h"
 #include "ring/reports.h"
 #include "store/sync.h"
@@ -25,12 +27,15 @@ struct node {
         struct parent parent;
         struct timer timer;
         bool asking, hurried, reused;
+        uint64_t latencies[2];   /* of the last that were answered */
         uint32_t failures_seen;  /* of the workers' */
         const char *tls_problem; /* the last that was logged */
     } probe;
 
     /* What only this proxy knows of a server that is out. */
     enum drain_order order;
+    uint64_t order_epoch;
+    bool was_restored; /* under that order */
     bool cold, empty, ready;
     bool is_flushing;
     bool owes_flush; /* without stale protection, nothing else keeps a flush_all that it missed */
@@ -43,6 +48,14 @@ struct node {
     uint64_t synced_at, sync_retry_at, mark_retry_at, mark_wait;
     bool lacks_marks; /* and cannot take them, for want of usable tokens */
 
+    uint64_t record_seen_on; /* the number of the last connection on which it had the record, or 0 */
+    bool is_new;             /* it had no record when this proxy first asked */
+
+    /* In a cluster. */
+    struct stamp_check stamp;
+    struct majority readiness;
+    bool is_outvoted; /* this proxy leads, and finds it down though most do not */
+
     struct payer {
         uint32_t under_way;
         uint64_t resume_at;
@@ -53,6 +66,8 @@ struct node {
 
     uint64_t sweep_at, sweep_wait, sweep_epoch;
     bool sweep_refused;
+
+    bool is_slow; /* so reads prefer the other replicas */
 
     /* For the log and the metrics. */
     bool in_service;

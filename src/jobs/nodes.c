@@ -36,9 +36,9 @@ static uint16_t take_tag(uint8_t *taken, uint64_t server_id)
     return tag;
 }
 
-static void add_missing(struct coordinator *coordinator, const struct layout_member *const *members)
+static void add_missing(struct coordinator *coordinator, const struct layout *layout,
+                        const struct layout_member *const *members)
 {
-    const struct layout *layout = coordinator->layout;
     uint8_t taken[(UINT16_MAX + 1) / 8] = {0};
     uint32_t count = coordinator->node_count;
     for (uint32_t i = 0; i < count; i++)
@@ -54,16 +54,19 @@ static void add_missing(struct coordinator *coordinator, const struct layout_mem
 }
 
 /* Members that share a server give it the first one's name. */
-void nodes_add_members(struct coordinator *coordinator)
+void nodes_add(struct coordinator *coordinator, const struct layout *layout)
 {
-    const struct layout *layout = coordinator->layout;
     const struct layout_member **members =
         memory_zeroed(layout->server_count, sizeof(struct layout_member *));
     for (uint32_t i = layout->member_count; i-- > 0;)
         members[layout->server_of[i]] = &layout->members[i];
-    add_missing(coordinator, members);
+    add_missing(coordinator, layout, members);
     for (uint32_t number = 0; number < layout->server_count; number++) {
         struct node *node = coordinator_node(coordinator, layout->server_ids[number]);
+        if (layout != coordinator->layout && node->probe.timer.on_time && node->left_at == 0)
+            continue;
+        if (node->server->endpoint.length == 0) /* then no worker has used it */
+            node->server->endpoint = members[number]->endpoint;
         server_set_label(node->server, &members[number]->placed.address, members[number]->placed.name);
         node->left_at = 0;
         probe_start(node); /* also since the interval may have been shortened */

@@ -4,7 +4,8 @@
 
 #include "jobs/coordinator.h"
 
-/* Adds those of the wanted layout that are missing, and gives all of its servers their names. */
-void nodes_add_members(struct coordinator *coordinator);
+/* Adds those of the layout that are missing, and gives all of its servers their names. A server that only
+ * another proxy's config names has no endpoint, and so is down. */
+void nodes_add(struct coordinator *coordinator, const struct layout *layout);
 /* Lets go of those that are no longer in any layout. */
 void nodes_review(struct coordinator *coordinator);

@@ -6,11 +6,23 @@
 /* Debts that have not got fewer in this time will not be paid while writes go on. */
 #define STALLED_AFTER SECOND
 
+#define MARK_COMES_WITHIN (5 * SECOND)
+
 enum { FEW_DEBTS = 2048 };
 
 bool pay_is_far_behind(const struct node *node)
 {
     return node->server->debts.count > FEW_DEBTS;
+}
+
+/* Until the leader's mark has been read, a debt could be paid only by losing the item. */
+static bool awaits_mark(const struct coordinator *coordinator, const struct node *node)
+{
+    return view_is_filled(&coordinator->view) && !coordinator_leads(coordinator) &&
+           sync_lacks_mark(&node->sync, coordinator->view.next) &&
+           (coordinator->view.phase == PHASE_FILLING
+                ? coordinator->worker->now < coordinator->fill.attempted_at + MARK_COMES_WITHIN
+                : node->mark_wait < 2 * RETRY_AFTER);
 }
 
 /* An urgent change waits for the copies under way, so no more begin. A drained server is left in peace. */
@@ -20,7 +32,8 @@ static bool may_pay(const struct coordinator *coordinator, const struct node *no
     bool is_urgent =
         view->phase == PHASE_RECORDING || (view->phase == PHASE_SWITCHING && view->kind == CHANGE_URGENT);
     return coordinator->stage == COORDINATOR_RUNNING && !is_urgent && records_allow_changes(coordinator) &&
-           node_is_reachable(node) && !ring_standing(view->now, node->server->id)->drained &&
+           !awaits_mark(coordinator, node) && node_is_reachable(node) &&
+           !ring_standing(view->now, node->server->id)->drained &&
            !(node->server->debts.lost && !coordinator_serves(coordinator, node));
 }
 
@@ -70,6 +83,8 @@ static void on_paid(const struct copy_order *order, enum copy_outcome outcome, s
         coordinator->fleet->debt_count--;
         coordinator->journal.totals.paid_debts++;
     }
+    if (outcome == COPY_REFUSED && view_is_filled(&coordinator->view))
+        fill_note_refusal(coordinator, node);
     if (outcome == COPY_FAILED)
         node->payer.resume_at = coordinator->worker->now + RETRY_AFTER;
     pay_more(coordinator, node);

@@ -9,6 +9,9 @@
 /* A server with a high server_failure_limit is not hurried through all of it. */
 enum { HURRIED_FAILURES_MAX = 16 };
 
+#define SLOW_MARGIN (5 * MILLISECOND)
+enum { SLOW_FACTOR = 3 };
+
 static void wait_for(struct node *node, uint64_t duration)
 {
     struct worker *worker = node->coordinator->worker;
@@ -68,6 +71,11 @@ static void on_reply(struct op *op, const struct reply *reply)
 {
     struct node *node = CONTAINER_OF(op->parent, struct node, probe.parent);
     enum failure failure = op->failure;
+    if (reply) {
+        node->probe.latencies[1] = node->probe.latencies[0];
+        node->probe.latencies[0] = node->coordinator->worker->now - op->queued_at;
+        node->sync_is_due |= !node->probe.reused; /* it may have restarted */
+    }
     op_free(node->coordinator->worker, op);
     node->probe.asking = false;
     if (reply && reply->code == REPLY_VERSION)
@@ -109,7 +117,11 @@ void probe_start(struct node *node)
     node->probe.parent.type = &type;
     node->probe.timer.on_time = on_time;
     if (node->server->endpoint.length == 0) {
-        health_presume_down(&node->health, failures[FAILURE_UNRESOLVED].words, worker->now);
+        bool is_named = layout_find(node->coordinator->layout, node->server->id) != PLACEMENT_NONE;
+        health_presume_down(&node->health,
+                            is_named ? failures[FAILURE_UNRESOLVED].words
+                                     : "this proxy's config does not name it",
+                            worker->now);
     } else if (!node->probe.asking) {
         probe_stop(node);
         on_time(&node->probe.timer);
@@ -129,11 +141,49 @@ void probe_review(struct node *node)
     if (!has_failed || node->health.down || node->left_at > 0)
         return;
     judge(node, node->server->last_failure);
-    if (node->health.down)
+    probe_hurry(node);
+}
+
+void probe_hurry(struct node *node)
+{
+    if (node->health.down || node->left_at > 0)
         return;
     node->probe.hurried = true;
     if (node->probe.asking)
         shorten_timeout(node);
     else
         probe_start(node);
+}
+
+static uint64_t latency_of(const struct node *node)
+{
+    return MIN(node->probe.latencies[0], node->probe.latencies[1]);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+void probes_compare(struct coordinator *coordinator)
+{
+    uint64_t *latencies = memory_zeroed(coordinator->node_count + 1, sizeof *latencies);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->in_service)
+            latencies[count++] = latency_of(coordinator->nodes[i]);
+    qsort(latencies, count, sizeof *latencies, compare_numbers);
+    uint64_t limit = SLOW_FACTOR * latencies[(MAX(count, 1) - 1) / 2] + SLOW_MARGIN;
+    free(latencies);
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        struct node *node = coordinator->nodes[i];
+        bool is_slow =
+            coordinator->view.now->layout->replicas > 1 && node->in_service && latency_of(node) > limit;
+        if (is_slow != node->is_slow)
+            log_notice(SERVER_FORMAT "%s", coordinator->settings->name, node->server->label.name,
+                       is_slow ? "answers slowly, so reads prefer the other replicas"
+                               : "is no longer passed over as slow");
+        coordinator->is_outdated |= is_slow != node->is_slow;
+        node->is_slow = is_slow;
+    }
 }

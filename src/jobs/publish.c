@@ -1,10 +1,13 @@
 #include "jobs/publish.h"
 
+#include "jobs/cluster.h"
+
 static void add_server(struct route_table *table, struct node *node, const struct pool *pool)
 {
     struct route_server *server = route_table_add(table, node_upstream(node, pool));
     server->down = node->health.down;
     server->lacks_tokens = node->sync.tokens == TOKENS_UNUSABLE;
+    server->rank = node->is_slow ? RANK_SLOW : RANK_USUAL;
     server->marks = node->sync.marks;
     table->oldest_version = MIN(table->oldest_version, node->server->version);
 }
@@ -17,12 +20,18 @@ static struct route_table *make_table(struct coordinator *coordinator, const str
     table->self = coordinator->store.peers.self;
     table->serial = coordinator->serial;
     table->ejects = coordinator->ejects;
+    table->is_shared = coordinator->cluster || coordinator->has_company;
+    table->is_stalled = coordinator->cluster && cluster_is_stalled(coordinator->cluster);
     table->oldest_version = UINT32_MAX;
     for (uint32_t number = 0; number < now->server_count; number++)
         add_server(table, coordinator_node(coordinator, now->server_ids[number]), pool);
     for (uint32_t number = 0; next->id != now->id && number < next->server_count; number++)
         if (layout_find(now, next->server_ids[number]) == PLACEMENT_NONE)
             add_server(table, coordinator_node(coordinator, next->server_ids[number]), pool);
+    for (uint32_t i = 0; coordinator->host->zone != 0 && i < now->member_count; i++)
+        if (now->members[i].zone == coordinator->host->zone &&
+            table->servers[now->server_of[i]].rank == RANK_USUAL)
+            table->servers[now->server_of[i]].rank = RANK_NEAR;
     route_table_finish(table);
     return table;
 }

@@ -1,7 +1,8 @@
 #include "jobs/records.h"
 
 #include "base/log.h"
-#include "jobs/coordinator.h"
+#include "jobs/cluster.h"
+#include "jobs/probe.h"
 #include "jobs/resume.h"
 
 #define TICK (2 * WORKER_TICK)
@@ -112,6 +113,10 @@ void records_review(struct coordinator *coordinator)
     uint64_t now = coordinator->worker->now;
     if (records->lease >= LEASE_CATCHING_UP && now >= records->announced_until)
         records->lease = LEASE_NONE;
+    if (coordinator_leads(coordinator))
+        review_rival(coordinator);
+    if (coordinator->cluster)
+        return;
     bool can_read = protects(coordinator) ? any_is_reachable(coordinator) : coordinator->node_count > 0;
     if (records->lease == LEASE_NONE && now >= records->retry_at && can_read) {
         records->lease = LEASE_READING;
@@ -121,7 +126,45 @@ void records_review(struct coordinator *coordinator)
         review_reading(coordinator);
     if (records->lease == LEASE_NONE && can_read)
         coordinator_wake_by(coordinator, records->retry_at);
-    review_rival(coordinator);
+}
+
+void records_grant_lease(struct coordinator *coordinator, uint64_t until)
+{
+    struct records *records = &coordinator->records;
+    records->announced_until = until;
+    records->lease = coordinator->worker->now < until ? LEASE_HELD : LEASE_NONE;
+    set_lease(coordinator);
+}
+
+void records_read(struct coordinator *coordinator)
+{
+    coordinator->records.reading = begin_round(coordinator);
+    coordinator_wake(coordinator);
+}
+
+bool records_have_been_read(struct coordinator *coordinator)
+{
+    struct tally tally = count_round(coordinator, coordinator->records.reading, 0);
+    if (tally.pending > 0 &&
+        (tally.announced == 0 || coordinator->worker->now < reading_deadline(coordinator))) {
+        coordinator_wake_by(coordinator,
+                            MAX(reading_deadline(coordinator), coordinator->worker->now + RETRY_AFTER));
+        return false;
+    }
+    return quorum_has_tried_all(coordinator, coordinator->records.reading.began_at) ||
+           coordinator->worker->now >= reading_deadline(coordinator);
+}
+
+bool records_were_answered(const struct coordinator *coordinator)
+{
+    return count_round(coordinator, coordinator->records.reading, 0).announced > 0;
+}
+
+bool records_have_been_exchanged(struct coordinator *coordinator)
+{
+    struct round round = coordinator->records.recording;
+    return count_round(coordinator, round, 0).pending == 0 ||
+           coordinator->worker->now >= round.began_at + STRAGGLERS_GET;
 }
 
 /* A mark must be taken after the last write that could leave an old value, and so only once the workers have
@@ -144,7 +187,9 @@ static bool needs_mark(struct coordinator *coordinator, struct node *node, const
         return false;
     }
     if (now >= node->mark_retry_at && !node->sync.running && node->server->fences == 0) {
-        node->mark_wait = MIN(MAX(2 * node->mark_wait, MARK_WAIT_LEAST), MARK_WAIT_MOST);
+        node->mark_wait =
+            MIN(MAX(2 * node->mark_wait, MARK_WAIT_LEAST),
+                ring == coordinator->view.now || coordinator_leads(coordinator) ? MARK_WAIT_MOST : TICK);
         node->mark_retry_at = now + node->mark_wait;
         return true;
     }
@@ -155,6 +200,8 @@ static bool needs_mark(struct coordinator *coordinator, struct node *node, const
 static void start_syncs(struct coordinator *coordinator)
 {
     struct ring *ring = ring_to_mark(coordinator);
+    bool only_reads_marks = coordinator->view.phase != PHASE_RECORDING && ring == coordinator->view.next &&
+                            !coordinator_may_fill(coordinator);
     uint32_t rank = 0;
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
@@ -171,7 +218,8 @@ static void start_syncs(struct coordinator *coordinator)
         node->round_begun = coordinator->records.round;
         node->sync.connection = node_control_connection(node);
         sync_start(&node->sync,
-                   (struct sync_order){is_keeper && node->sync_is_thorough, node->health.down ? NULL : ring});
+                   (struct sync_order){is_keeper && node->sync_is_thorough && coordinator_leads(coordinator),
+                                       node->health.down || only_reads_marks ? NULL : ring});
         node->sync_is_due = node->sync_is_thorough = false;
     }
 }
@@ -179,14 +227,17 @@ static void start_syncs(struct coordinator *coordinator)
 static void choose_for_tick(struct coordinator *coordinator)
 {
     struct records *records = &coordinator->records;
-    bool lease_is_short = records->announced_until < coordinator->worker->now + LEASE / 2;
-    uint32_t witnesses = 0;
+    bool lease_is_short =
+        !coordinator->cluster && records->announced_until < coordinator->worker->now + LEASE / 2;
+    uint32_t witnesses = coordinator->store.is_silent ? WITNESSES : 0;
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
         node->sync_is_due |= lease_is_short || (node->in_service && witnesses++ < WITNESSES);
     }
     struct node *in_turn = coordinator->nodes[records->next_in_turn++ % coordinator->node_count];
     in_turn->sync_is_due = in_turn->sync_is_thorough = true;
+    if (coordinator->cluster && coordinator_leads(coordinator))
+        quorum_check(in_turn);
 }
 
 /* Whatever the records called for is an urgent change, and those come before any other. */
@@ -207,6 +258,7 @@ void records_tend(struct coordinator *coordinator)
     if (now >= records->tick_at && coordinator->node_count > 0) {
         records->tick_at = now + TICK - now % WORKER_TICK;
         choose_for_tick(coordinator);
+        probes_compare(coordinator);
         for (uint32_t i = 0; i < coordinator->node_count; i++)
             node_tidy(coordinator->nodes[i]);
     }
@@ -222,11 +274,27 @@ void records_note_config(struct coordinator *coordinator)
     struct records *records = &coordinator->records;
     if (records->lease == LEASE_READING)
         records->lease = LEASE_NONE;
+    else if (coordinator->cluster && !coordinator->store.ring && records->reading.number > 0)
+        records_read(coordinator);
     else if (memcmp(&records->names, &coordinator->store.names, sizeof records->names) != 0)
         begin_round(coordinator);
     records->names = coordinator->store.names;
     if (coordinator->store.ring)
         resume_save(coordinator);
+}
+
+/* A record can also be evicted or flushed, but only a restart breaks the connection too. */
+static void note_if_empty(struct node *node)
+{
+    const struct coordinator *coordinator = node->coordinator;
+    const struct sync_outcome *outcome = &node->sync.outcome;
+    uint64_t connection = counter_read(&node->sync.connection->counters->connections_opened);
+    bool has_restarted = node->record_seen_on != 0 && node->record_seen_on != connection;
+    node->is_new |= outcome->lacked_record && node->record_seen_on == 0;
+    node->empty |= outcome->lacked_record && (!coordinator_serves(coordinator, node) ||
+                                              (has_restarted && coordinator->view.now->layout->replicas > 1));
+    if (outcome->answered)
+        node->record_seen_on = connection;
 }
 
 void records_on_sync_end(struct sync *sync)
@@ -239,11 +307,11 @@ void records_on_sync_end(struct sync *sync)
     node->last_sync = sync->outcome;
     node->synced_at = sync->outcome.answered ? sync->outcome.began_at : node->synced_at;
     node->sync_retry_at = now + RETRY_AFTER;
-    node->empty |= sync->outcome.lacked_record && !coordinator_serves(coordinator, node);
+    note_if_empty(node);
     /* A lease that has run out is not extended, since another proxy may have acted on that. */
     bool extends = records->lease == LEASE_READING ? node->round_begun >= records->reading.number
                                                    : now < records->announced_until;
-    if (sync->outcome.announced && extends)
+    if (sync->outcome.announced && extends && !coordinator->cluster)
         records->announced_until = MAX(records->announced_until, sync->outcome.began_at + LEASE);
     coordinator->is_outdated |= sync->outcome.marks_changed;
     if (coordinator->stage != COORDINATOR_LEAVING)
@@ -259,6 +327,8 @@ bool records_allow_changes(const struct coordinator *coordinator)
 
 bool records_are_being_read(const struct coordinator *coordinator)
 {
+    if (coordinator->cluster)
+        return coordinator->records.announced_until == 0;
     return coordinator->records.lease == LEASE_READING || coordinator->records.lease == LEASE_CATCHING_UP;
 }
 
@@ -273,7 +343,8 @@ bool records_are_written(struct coordinator *coordinator)
 {
     struct records *records = &coordinator->records;
     const struct state *state = coordinator->host->state;
-    if (coordinator->view.phase != PHASE_RECORDING || !records_allow_changes(coordinator))
+    if (coordinator->view.phase != PHASE_RECORDING ||
+        !(coordinator->cluster || records_allow_changes(coordinator)))
         return false;
     struct tally tally = count_round(coordinator, records->recording, coordinator->view.next->epoch);
     bool is_saved = state && state_is_saved(state);
@@ -294,9 +365,9 @@ bool records_are_written(struct coordinator *coordinator)
 
 void records_say_goodbye(struct coordinator *coordinator)
 {
-    coordinator->store.leaving = true;
+    coordinator->store.leaving = !coordinator->cluster;
     coordinator->records.goodbye_until = coordinator->worker->now + GOODBYE_TAKES;
-    if (!protects(coordinator))
+    if (!protects(coordinator) || coordinator->cluster)
         return;
     begin_round(coordinator);
     start_syncs(coordinator);

@@ -39,5 +39,13 @@ bool records_are_being_read(const struct coordinator *coordinator);
 void records_begin(struct coordinator *coordinator);
 bool records_are_written(struct coordinator *coordinator);
 
+/* A cluster keeps the lease itself, and has the records read only when it needs them. */
+void records_grant_lease(struct coordinator *coordinator, uint64_t until);
+void records_read(struct coordinator *coordinator);
+bool records_have_been_read(struct coordinator *coordinator);
+bool records_were_answered(const struct coordinator *coordinator);
+/* Whether the servers have been asked for the marks of the ring that is being recorded. */
+bool records_have_been_exchanged(struct coordinator *coordinator);
+
 void records_say_goodbye(struct coordinator *coordinator);
 bool records_goodbye_may_go_on(const struct coordinator *coordinator);

@@ -17,7 +17,7 @@ static void distrust_absent(struct coordinator *coordinator, const struct ring *
     }
 }
 
-void resume_from_records(struct coordinator *coordinator)
+struct ring *resume_ring(struct coordinator *coordinator)
 {
     struct store *store = &coordinator->store;
     struct state *state = coordinator->host->state;
@@ -37,8 +37,27 @@ void resume_from_records(struct coordinator *coordinator)
         is_edited = true;
     }
     ring->epoch = is_edited ? ring->epoch : recorded_epoch;
-    distrust_absent(coordinator, ring_finish(ring));
-    coordinator_resume(coordinator, ring);
+    return ring_finish(ring);
+}
+
+void resume_from_records(struct coordinator *coordinator)
+{
+    struct ring *ring = resume_ring(coordinator);
+    distrust_absent(coordinator, ring);
+    coordinator_adopt(coordinator, (struct view){ring->epoch, PHASE_RECORDING, CHANGE_URGENT,
+                                                 ring_retain(coordinator->view.now), ring});
+}
+
+uint64_t resume_newest_epoch(const struct coordinator *coordinator)
+{
+    const struct ring *newest = store_newest_found(&coordinator->store);
+    return newest ? newest->epoch : 0;
+}
+
+struct ring *resume_exactly(struct coordinator *coordinator, uint64_t epoch)
+{
+    const struct ring *newest = store_newest_found(&coordinator->store);
+    return newest && newest->epoch == epoch ? store_copy_found(&coordinator->store, newest) : NULL;
 }
 
 void resume_save(struct coordinator *coordinator)

@@ -158,7 +158,8 @@ void sweep_tend(struct coordinator *coordinator)
 {
     struct sweep *sweep = &coordinator->sweep;
     bool may_run = coordinator->stage == COORDINATOR_RUNNING && coordinator->view.phase == PHASE_STEADY &&
-                   coordinator->records.lease == LEASE_HELD && coordinator->settings->stale_protection;
+                   coordinator->records.lease == LEASE_HELD && coordinator_leads(coordinator) &&
+                   coordinator->settings->stale_protection;
     if (sweep->node &&
         (!may_run || sweep->epoch != coordinator->view.now->epoch || !sweep->node->in_service ||
          sweep->deletes != coordinator->settings->exclusive_servers))

@@ -1,6 +1,7 @@
 #include "protocol/cas.h"
 
 #include "base/number.h"
+#include "protocol/meta.h"
 
 enum { TAG_BITS = 16 };
 
@@ -72,4 +73,21 @@ void cas_untag_request(struct request *request, uint16_t tag)
     for (size_t i = 0; i < request->meta_count; i++)
         if (request->meta[i].letter == 'C')
             request->meta[i].number = untag(request->meta[i].number, tag);
+}
+
+static const uint64_t *token_in(const struct request *request)
+{
+    const struct meta_flag *flag = meta_find(request, 'C');
+    return request->form.command == COMMAND_CAS ? &request->number : flag ? &flag->number : NULL;
+}
+
+bool cas_request_has(const struct request *request, uint16_t tag, uint64_t token)
+{
+    const uint64_t *own = token_in(request);
+    return own && *own == (token << TAG_BITS | tag);
+}
+
+void cas_set_token(struct request *request, uint64_t token)
+{
+    *(uint64_t *)token_in(request) = token;
 }

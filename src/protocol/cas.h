@@ -12,5 +12,8 @@ MUST_CHECK bool cas_token(const struct reply *reply, uint64_t *token);
 void cas_tag_reply(struct reply *reply, uint16_t tag, struct buffer *room);
 /* A token with another tag becomes one that matches nothing. */
 void cas_untag_request(struct request *request, uint16_t tag);
+/* Whether the request has this server's token, as a client was given it. */
+bool cas_request_has(const struct request *request, uint16_t tag, uint64_t token);
+void cas_set_token(struct request *request, uint64_t token);
 /* Makes it a copy without its token, for a client that did not ask for one. */
 void cas_strip_reply(struct reply *reply, struct buffer *room);

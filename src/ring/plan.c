@@ -60,7 +60,8 @@ static uint32_t count_undrained(const struct ring *ring)
 
 static bool is_to_be_drained(const struct draft *draft, const struct server_report *report)
 {
-    return report->order == ORDER_DRAIN && count_undrained(draft->ring) > 1;
+    return (report->order == ORDER_DRAIN || report->order == ORDER_DRAIN_COLD) &&
+           count_undrained(draft->ring) > 1;
 }
 
 /* A reload can leave a pool with no other servers than drained ones. */
@@ -97,13 +98,34 @@ static void take_over(struct draft *draft, const struct server_report *report, s
         bring_back(draft, report->id, true);
 }
 
+static uint32_t count_skipped(const struct draft *draft)
+{
+    const struct layout *layout = draft->ring->layout;
+    uint32_t count = 0;
+    for (uint32_t server = 0; server < layout->server_count; server++) {
+        enum server_state state = ring_standing(draft->ring, layout->server_ids[server])->state;
+        count += state == STATE_SKIPPED ||
+                 (state == STATE_SERVING && reports_on(draft->reports, layout->server_ids[server])->down);
+    }
+    return count;
+}
+
+/* While every key has a replica left, stand-ins are filled before they serve. */
+static bool has_time_to_fill(const struct draft *draft)
+{
+    const struct layout *layout = draft->ring->layout;
+    return layout->replicas > 1 && layout->server_count > layout->replicas && draft->reports->may_fill &&
+           count_skipped(draft) < layout->replicas;
+}
+
 static void eject(struct draft *draft, const struct server_report *report, struct standing standing)
 {
     const struct reports *reports = draft->reports;
     bool is_ours = standing.owner == reports->self && !standing.drained;
     if (!report->down || !(is_ours || (standing.state == STATE_SERVING && draft->ejects)))
         return;
-    ring_set_state(draft->ring, report->id, reports->stand_ins ? STATE_OUT : STATE_SKIPPED, reports->self);
+    bool is_skipped = !reports->stand_ins || (standing.state != STATE_OUT && has_time_to_fill(draft));
+    ring_set_state(draft->ring, report->id, is_skipped ? STATE_SKIPPED : STATE_OUT, reports->self);
 
     /* Proxies that agree on who is out use the same marks, and so share their writes on the stand-ins. */
     const struct standing *theirs = reports->heard ? ring_standing(reports->heard, report->id) : NULL;
@@ -112,12 +134,21 @@ static void eject(struct draft *draft, const struct server_report *report, struc
         ours->since = MIN(ours->since, theirs->since);
 }
 
+/* Nobody may read a server while it is filled, so one that has restarted in service is skipped for that long.
+ */
+static void skip_if_empty(struct draft *draft, const struct server_report *report, struct standing standing)
+{
+    if (report->empty && standing.state == STATE_SERVING && draft->reports->may_fill &&
+        count_skipped(draft) + 1 < draft->ring->layout->replicas)
+        ring_set_state(draft->ring, report->id, STATE_SKIPPED, draft->reports->self);
+}
+
 /* A drain is this proxy's own until it is in force, and only then open to all. A restore goes the other way,
  * and leaves the server to return as from an outage. */
 static void obey(struct draft *draft, const struct server_report *report, struct standing standing)
 {
     const struct reports *reports = draft->reports;
-    bool hands_over = reports->may_fill && !report->down && standing.state == STATE_SERVING;
+    bool hands_over = report->order == ORDER_DRAIN && standing.state != STATE_OUT;
     bool may_move = reports_allow_moves(reports) && (standing.owner == 0 || standing.owner == reports->self);
     if (standing.drained && standing.owner == reports->self)
         set_drained(draft, report->id, true, 0);
@@ -140,20 +171,28 @@ static void plan_urgent(struct draft *draft)
     for_each_server(draft, obey);
     draft->ejects = plan_ejects(ring, reports);
     for_each_server(draft, eject);
+    for_each_server(draft, skip_if_empty);
 }
 
 static void plan_return(struct draft *draft, const struct server_report *report, struct standing standing)
 {
     const struct reports *reports = draft->reports;
-    bool needs_fill = reports->may_fill && (report->cold || report->empty);
-    if (standing.owner == reports->self && !standing.drained && report->ready && needs_fill == draft->fills)
+    bool needs_fill = reports->may_fill && (reports->warms_up || report->order == ORDER_RESTORE) &&
+                      (report->cold || report->empty);
+    if (standing.owner == reports->self && !standing.drained && report->ready && needs_fill == draft->fills &&
+        report->order != ORDER_DRAIN)
         bring_back(draft, report->id, report->cold);
 }
 
 static void plan_hand_over(struct draft *draft, const struct server_report *report, struct standing standing)
 {
-    if (standing.state == STATE_SERVING && is_to_be_drained(draft, report))
-        set_drained(draft, report->id, true, draft->reports->self);
+    const struct reports *reports = draft->reports;
+    bool is_ours = standing.owner == reports->self;
+    if (report->order == ORDER_DRAIN && standing.state != STATE_OUT && (is_ours || standing.owner == 0) &&
+        is_to_be_drained(draft, report))
+        set_drained(draft, report->id, true, reports->self);
+    else if (standing.state == STATE_SKIPPED && is_ours && report->down && reports->stand_ins)
+        ring_set_state(draft->ring, report->id, STATE_OUT, reports->self);
 }
 
 static void plan_layout(struct draft *draft)
@@ -175,7 +214,7 @@ static void plan_merge(struct draft *draft)
 static void plan_unfilled(struct draft *draft)
 {
     for_each_server(draft, plan_return);
-    if (!draft->reports->may_fill)
+    if (!draft->reports->may_fill || !draft->reports->warms_up)
         plan_layout(draft);
 }
 

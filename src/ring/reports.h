@@ -4,14 +4,15 @@
 
 #include "ring/ring.h"
 
-enum drain_order { ORDER_NONE, ORDER_DRAIN, ORDER_RESTORE };
+/* These numbers are stored in etcd. A drain hands the server's keys over first, unless it is a cold one. */
+enum drain_order { ORDER_NONE, ORDER_DRAIN, ORDER_RESTORE, ORDER_DRAIN_COLD, ORDER_COUNT };
 
 struct server_report {
     uint64_t id;
     bool down;
     bool ready;      /* it is out, and nothing holds up its return */
     bool cold;       /* it has missed writes that no debt tells of */
-    bool empty;      /* it has restarted while it was out */
+    bool empty;      /* it has restarted, and has not been filled since */
     bool owner_gone; /* the other proxy that took it out has stopped */
     enum drain_order order;
 };
@@ -22,7 +23,7 @@ struct reports {
 
     /* What is wanted. */
     struct layout *layout;
-    const struct server_report *servers; /* by ascending id: those of that layout and of the view */
+    struct server_report *servers; /* by ascending id: those of that layout and of the view */
     uint32_t server_count;
     uint64_t floor, trusted;    /* the ring's own must be at least these */
     struct delayed_flush flush; /* the latest order */
@@ -33,7 +34,8 @@ struct reports {
     bool stand_ins;      /* auto_eject_hosts is not false */
     bool forced;         /* it is true, so keys move even beside other proxies */
     bool has_company;    /* another proxy uses the same layout */
-    bool may_fill;       /* warm_up is on, and has not been given up on for this change */
+    bool may_fill;       /* nothing stands in the way of a fill */
+    bool warms_up;       /* even a change that the operator has not ordered is filled */
     bool far_behind;     /* so many debts are unpaid that writes would wait long for a planned change */
     bool nothing_hidden; /* no server holds an item that a mark hides, so the history may go */
 

@@ -40,8 +40,8 @@ static struct choice choose(const struct router *router, const struct op *op)
     const struct route_table *table = router->table;
     struct slice key = op_key(op);
     if (!route_table_is_leased(table, router->worker->now))
-        return (struct choice){.waits = table->any_up};
-    struct choice choice = {0};
+        return (struct choice){.waits = table->is_worth_waiting};
+    struct choice choice = {0}, best = {0};
     struct targets targets = ring_targets(table->view.now, key, table->self);
     for (const struct target *target = targets.list; target < targets.list + targets.count; target++) {
         const struct route_server *server = &table->servers[target->server];
@@ -51,11 +51,11 @@ static struct choice choose(const struct router *router, const struct op *op)
         if (mark == MARK_PENDING || debts_has(&server->server->debts, key))
             choice.doubted = true;
         else if (is_leaving(table, key, target))
-            choice.waits = true;
-        else
-            return (struct choice){server, mark, target->stands_in, false, false};
+            choice.waits = table->is_worth_waiting;
+        else if (!best.server || server->rank < best.server->rank)
+            best = (struct choice){server, mark, target->stands_in, false, false};
     }
-    return choice;
+    return best.server ? best : choice;
 }
 
 void read_send_get(struct connection *connection, struct op *op, enum command command)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "protocol/reader.h"
+#include "routing/keep_alive.h"
 #include "routing/read.h"
 #include "routing/write.h"
 
@@ -28,10 +29,12 @@ static inline void route_op(struct router *router, struct op *op, const struct r
     }
     if (commands[request->form.command].syntax != SYNTAX_KEYS)
         op->request = request_copy(request);
-    if (request->form.writes)
+    if (request->form.writes) {
         write_start(router, op);
-    else
-        read_start(router, op);
+        return;
+    }
+    keep_alive_note_reads(router, &request->key, 1);
+    read_start(router, op);
 }
 
 /* Plain gets are the commonest requests, and are placed several at a time. */
@@ -41,10 +44,11 @@ struct get_batch {
     uint32_t homes[GETS_MAX], former_homes[GETS_MAX]; /* members */
 };
 
-static inline void route_begin_gets(const struct router *router, struct get_batch *batch,
-                                    const struct slice *keys, size_t count)
+static inline void route_begin_gets(struct router *router, struct get_batch *batch, const struct slice *keys,
+                                    size_t count)
 {
     const struct route_table *table = router->table;
+    keep_alive_note_reads(router, keys, count);
     batch->layout = table->view.now->layout;
     batch->former = table->former;
     placement_homes(batch->layout->placement, keys, count, batch->homes);

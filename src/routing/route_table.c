@@ -27,7 +27,7 @@ struct route_server *route_table_add(struct route_table *table, struct upstream 
     return server;
 }
 
-static void work_out_reach(struct route_table *table, uint32_t number)
+static void work_out_reach(struct route_table *table, uint32_t number, enum rank best)
 {
     struct route_server *server = &table->servers[number];
     const struct ring *ring = table->view.now;
@@ -35,7 +35,8 @@ static void work_out_reach(struct route_table *table, uint32_t number)
     server->latest_mark = route_table_mark(table, server, ring_latest_as_home(ring, number));
     server->floor_mark = route_table_mark(table, server, ring_floor(ring, number));
     if (!server->down && ring->standing_of[number]->state == STATE_SERVING &&
-        !view_is_switching(&table->view) && server->latest_mark != MARK_PENDING)
+        !view_is_switching(&table->view) && server->latest_mark != MARK_PENDING &&
+        (server->rank == best || ring->layout->replicas == 1))
         server->reach = server->latest_mark == MARK_NONE ? REACH_PLAIN : REACH_MARKED;
     if (server->reach == REACH_MARKED && ring->past_count == 1 && ring->layout->replicas == 1 &&
         ring->past[0].layout && ring->past[0].layout->replicas == 1)
@@ -54,10 +55,13 @@ void route_table_finish(struct route_table *table)
 {
     const struct ring *now = table->view.now, *next = table->view.next;
     const struct pool_config *settings = table->settings;
+    enum rank best = RANK_SLOW;
     for (uint32_t number = 0; number < now->layout->server_count; number++)
-        work_out_reach(table, number);
+        best = MIN(best, table->servers[number].rank);
+    for (uint32_t number = 0; number < now->layout->server_count; number++)
+        work_out_reach(table, number, best);
     for (uint32_t i = 0; i < table->server_count; i++)
-        table->any_up |= !table->servers[i].down;
+        table->is_worth_waiting |= !table->servers[i].down && !table->is_stalled;
     table->replicated = now->layout->replicas > 1 || (next && next->layout->replicas > 1);
     table->tags_tokens = table->replicated || settings->warm_up;
     table->leaves_debts = view_is_filled(&table->view) ||

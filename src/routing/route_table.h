@@ -15,10 +15,14 @@ enum reach {
     REACH_ROUTED, /* their targets must be worked out */
 };
 
+/* Of a key's replicas, a read prefers one of the lowest rank. */
+enum rank { RANK_NEAR, RANK_USUAL, RANK_SLOW };
+
 struct route_server {
     struct server *server;
     struct upstream *upstream;
     enum reach reach;
+    enum rank rank;
     bool down;
     bool lacks_tokens; /* so a mark that is pending will stay so */
     /* With REACH_MARKED: the marks for keys that it has always had and for those that it gained last, as they
@@ -36,13 +40,15 @@ struct route_table {
     uint64_t serial;         /* higher in each later table */
     uint32_t oldest_version; /* of the servers, as their probes tell */
     bool ejects;             /* a server that is down is about to be taken out, so it is worth waiting */
+    bool is_shared;          /* other proxies write the same keys */
+    bool is_stalled;         /* the view cannot change, nor a lease come, any time soon */
 
     /* route_table_finish() works these out. */
-    bool any_up;
-    bool replicated;   /* a write may go to several servers */
-    bool tags_tokens;  /* a key may be on several servers, or move with its value (protocol/cas.h) */
-    bool leaves_debts; /* even a write that all its targets answer */
-    uint64_t patience; /* how long a request may be held */
+    bool is_worth_waiting; /* for a switch or the lease */
+    bool replicated;       /* a write may go to several servers */
+    bool tags_tokens;      /* a key may be on several servers, or move with its value (protocol/cas.h) */
+    bool leaves_debts;     /* even a write that all its targets answer */
+    uint64_t patience;     /* how long a request may be held */
     const struct layout *former;   /* see struct get_batch */
     struct route_server **of_next; /* by the server's number in the next ring */
 

@@ -72,8 +72,7 @@ void router_adopt(struct router *router, struct route_table *table)
 static void sample_key(struct router *router, const struct op *op, const struct reply *reply)
 {
     struct worker *worker = router->worker;
-    worker->random = worker->random * UINT64_C(6364136223846793005) + 1;
-    if ((worker->random >> 32) % HOT_KEYS_SAMPLE_EVERY != 0)
+    if (worker_random(worker) % HOT_KEYS_SAMPLE_EVERY != 0)
         return;
     size_t fetched = reply->code == REPLY_VALUE || reply->code == REPLY_VA ? reply->value.length : 0;
     hot_keys_sample(&router->pool->hot_keys, op_key(op), op->length + fetched, worker->now);

@@ -15,6 +15,11 @@ struct router {
     TAILQ_HEAD(holds, hold) held; /* see hold.h */
     struct timer retry;
     size_t shadow_weight; /* of what it has under way as a shadow */
+    struct keep_alive {
+        size_t skips, stride; /* reads: until the next sample, and between two */
+        uint64_t samples, period_end;
+        struct parent parent;
+    } keep_alive;
 
     /* Other threads read these. */
     _Atomic uint64_t acknowledged; /* a table's serial */

@@ -15,7 +15,7 @@ static void review(struct write_plan *plan, const struct router *router, struct 
                    struct targets *targets)
 {
     const struct route_table *table = router->table;
-    *plan = (struct write_plan){.verdict = table->any_up ? WRITE_WAITS : WRITE_FAILS};
+    *plan = (struct write_plan){.verdict = table->is_worth_waiting ? WRITE_WAITS : WRITE_FAILS};
     if (!route_table_is_leased(table, router->worker->now))
         return;
     *targets = ring_targets(table->view.now, key, table->self);

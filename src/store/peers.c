@@ -32,6 +32,14 @@ static struct peer *peer_with(struct peers *peers, uint64_t id, uint64_t now)
     return place;
 }
 
+void peers_become(struct peers *peers, uint64_t id)
+{
+    peers->self = id;
+    for (uint32_t i = peers->count; i-- > 0;)
+        if (peers->list[i].id == id)
+            peers->list[i] = peers->list[--peers->count];
+}
+
 void peers_read(struct peers *peers, struct slice text, uint64_t now)
 {
     bool is_sound = !record_take_format(&text);

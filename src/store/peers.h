@@ -27,6 +27,8 @@ struct peers {
     uint32_t count;
 };
 
+void peers_become(struct peers *peers, uint64_t id);
+
 /* A list that makes no sense is taken for a proxy of a later release. */
 void peers_read(struct peers *peers, struct slice text, uint64_t now);
 void peers_write(struct peers *peers, struct buffer *out, const struct layout *layout, bool leaving,

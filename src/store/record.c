@@ -1,5 +1,6 @@
 #include "store/record.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "ring/ring_edit.h"
 
@@ -27,6 +28,44 @@ bool record_take_line(struct slice *text, const char *word, uint64_t *numbers, s
         return false;
     *text = slice_between(newline + 1, slice_end(*text));
     return true;
+}
+
+static char printable(char byte)
+{
+    return (char)((unsigned char)byte < ' ' || byte == 0x7f ? ' ' : byte);
+}
+
+void record_write_text(struct buffer *out, const char *word, const char *text)
+{
+    char *end = slice_write(buffer_reserve(out, strlen(word) + strlen(text) + 2), slice_of(word));
+    for (*end++ = ' '; *text; text++)
+        *end++ = printable(*text);
+    buffer_commit(out, slice_write(end, SLICE("\n")));
+}
+
+bool record_take_text(struct slice *text, const char *word, char *out, size_t size)
+{
+    const char *newline = memchr(text->data, '\n', text->length);
+    struct slice line = slice_between(text->data, newline ? newline : text->data);
+    if (!slice_equals(slice_take_word(&line), slice_of(word)) || line.length == 0)
+        return false;
+    size_t length = MIN(line.length, size) - 1;
+    for (size_t i = 0; i < length; i++)
+        out[i] = printable(line.data[i + 1]);
+    out[length] = '\0';
+    *text = slice_between(newline + 1, slice_end(*text));
+    return true;
+}
+
+bool record_is_of_later_format(struct slice text)
+{
+    uint64_t format;
+    return record_take_line(&text, "mcring", &format, 1) && format > 1;
+}
+
+bool record_epoch_is_absurd(uint64_t epoch)
+{
+    return epoch > clock_unix_milliseconds() + UINT64_C(100) * 365 * 24 * 3600 * 1000;
 }
 
 const char *record_take_format(struct slice *text)

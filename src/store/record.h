@@ -36,6 +36,15 @@ MUST_CHECK const char *record_take_format(struct slice *text);
 MUST_CHECK bool record_take_line(struct slice *text, const char *word, uint64_t *numbers, size_t count);
 void record_write_line(struct buffer *out, const char *word, const uint64_t *numbers, size_t count);
 
+/* The same for a line of a word and some text, in which any control character is written as a space. */
+MUST_CHECK bool record_take_text(struct slice *text, const char *word, char *out, size_t size);
+void record_write_text(struct buffer *out, const char *word, const char *text);
+
+bool record_is_of_later_format(struct slice text);
+/* No clock is that wrong, and counting on from such an epoch could pass RECORD_EPOCH_MAX. */
+bool record_epoch_is_absurd(uint64_t epoch);
+#define RECORD_ABSURD "its epoch is more than a century ahead"
+
 #define RECORD_LINE(out, word, ...)                               \
     record_write_line(out, word, (const uint64_t[]){__VA_ARGS__}, \
                       sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))

@@ -33,9 +33,15 @@ uint64_t store_new_epoch(struct store *store)
     return store->latest_epoch = MAX(store->latest_epoch + 1, clock_unix_milliseconds());
 }
 
-bool store_epoch_is_absurd(uint64_t epoch)
+void store_note_epoch(struct store *store, uint64_t epoch)
 {
-    return epoch > clock_unix_milliseconds() + UINT64_C(100) * 365 * 24 * 3600 * 1000;
+    store->latest_epoch = MAX(store->latest_epoch, epoch);
+}
+
+void store_join(struct store *store, uint64_t cluster_id, uint64_t since)
+{
+    peers_become(&store->peers, cluster_id);
+    store->base_epoch = MAX(store->base_epoch, since);
 }
 
 void store_set_pool_names(struct store *store, const char *const *names, uint32_t count)
@@ -59,6 +65,8 @@ void store_set_layout(struct store *store, struct layout *layout)
 
 void store_set_ring(struct store *store, struct ring *ring)
 {
+    if (!store->ring)
+        forget_found(store);
     ring_retain(ring);
     ring_release(store->ring);
     store->ring = ring;
@@ -170,13 +178,15 @@ bool store_take_record(struct store *store, struct slice text, const char *sourc
     const char *fault = record_read_head(text, head);
     uint64_t latest =
         fault ? 0 : MAX(head->epoch, MAX(head->clean_through, marks_latest(&head->marks).epoch));
-    fault = store_epoch_is_absurd(latest) ? "its epoch is more than a century ahead" : fault;
+    fault = record_epoch_is_absurd(latest) ? RECORD_ABSURD : fault;
     fault = fault ? fault : store->ring ? hear(store, head) : find(store, head);
     if (fault) {
         store_note_damage(store, source, fault);
         return false;
     }
-    store->latest_epoch = MAX(store->latest_epoch, latest);
+    store_note_epoch(store, latest);
+    if (head->author == store->peers.self)
+        store->own_epoch = MAX(store->own_epoch, head->epoch);
     return true;
 }
 
@@ -193,13 +203,29 @@ static bool descends_from(const struct ring *newer, const struct ring *older)
     return (past && past->ended > older->epoch) || MAX(newer->floor, newer->trusted) > older->epoch;
 }
 
-struct ring *store_resume(struct store *store, struct layout *layout)
+const struct ring *store_newest_found(const struct store *store)
 {
     const struct ring *newest = NULL;
-    for (uint32_t i = 0; i < store->found_count; i++) {
-        bind_layouts(store, store->found[i]);
+    for (uint32_t i = 0; i < store->found_count; i++)
         newest = !newest || store->found[i]->epoch > newest->epoch ? store->found[i] : newest;
-    }
+    return newest;
+}
+
+struct ring *store_copy_found(const struct store *store, const struct ring *found)
+{
+    struct ring *ring = ring_copy(found, found->epoch);
+    bind_layouts(store, ring);
+    if (ring->layout)
+        return ring_finish(ring);
+    ring_release(ring);
+    return NULL;
+}
+
+struct ring *store_resume(struct store *store, struct layout *layout)
+{
+    const struct ring *newest = store_newest_found(store);
+    for (uint32_t i = 0; i < store->found_count; i++)
+        bind_layouts(store, store->found[i]);
     uint64_t epoch = store_new_epoch(store);
     struct ring *ring = newest ? ring_copy(newest, epoch) : ring_create(layout, epoch);
     if (newest) {

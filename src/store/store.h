@@ -24,9 +24,11 @@ struct store {
     struct ring *ring;     /* that it records; NULL until the first is known */
     struct buffer ring_text;
     bool leaving;
+    bool is_silent; /* another proxy announces its cluster */
 
     struct peers peers;
     uint64_t latest_epoch; /* of all that it has seen or made */
+    uint64_t own_epoch;    /* the latest that it, or its cluster, is seen to have recorded */
     struct ring *heard;    /* what other proxies have recorded for this layout since the start, merged */
     uint64_t heard_epoch;  /* of the last record that went into that */
 
@@ -45,8 +47,9 @@ void store_free(struct store *store);
 
 /* Epochs follow the wall clock where they can, so that those of different runs and proxies compare. */
 uint64_t store_new_epoch(struct store *store);
-/* No clock is that wrong, and counting on from such an epoch could pass RECORD_EPOCH_MAX. */
-bool store_epoch_is_absurd(uint64_t epoch);
+void store_note_epoch(struct store *store, uint64_t epoch);
+/* From now on it speaks for a cluster, whose view takes account of all records up to `since`. */
+void store_join(struct store *store, uint64_t cluster_id, uint64_t since);
 
 void store_set_pool_names(struct store *store, const char *const *names, uint32_t count);
 void store_set_layout(struct store *store, struct layout *layout);
@@ -66,5 +69,9 @@ void store_take_layout(struct store *store, uint64_t id, struct slice text);
 struct layout *store_layout(const struct store *store, uint64_t id);
 void store_forget_layouts(struct store *store);
 
+/* NULL if no record has been found. */
+const struct ring *store_newest_found(const struct store *store);
+/* That ring as it is, finished; or NULL if its layout has not been read. */
+struct ring *store_copy_found(const struct store *store, const struct ring *found);
 /* The ring to start with, given all the records that have been taken. It is not finished. */
 struct ring *store_resume(struct store *store, struct layout *layout);

@@ -392,7 +392,8 @@ void sync_start(struct sync *sync, struct sync_order order)
     sync->order = order;
     ring_retain(order.marks_for);
     sync->names = sync->store->names;
-    memset(sync->announcements, 0, sizeof sync->announcements);
+    for (uint32_t i = 0; i < STORE_NAMES_MAX; i++)
+        sync->announcements[i] = (struct stored_item){.is_current = sync->store->is_silent};
     sync->done = sync->writes = 0;
     sync->failed = false;
     advance(sync);

@@ -21,9 +21,12 @@ struct cache {
     bool spares_some; /* flush_all leaves the items of the last second, as in memcached 1.6.25 and later */
     uint64_t phase;   /* of its clock, which counts whole seconds */
     uint64_t counter;
+    bool keeps_foreign; /* it must still hold the item that no client wrote */
     uint32_t item_count;
     struct item items[CACHE_ITEMS_MAX];
 };
+
+#define FOREIGN_KEY SLICE("foreign")
 
 extern struct cache caches[CACHE_COUNT];
 

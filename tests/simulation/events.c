@@ -9,6 +9,8 @@
 #define START (1000 * SECOND)
 #define UNIX_START (UINT64_C(1700000000) * SECOND)
 
+enum { EVENTS_MAX = 400000 };
+
 uint64_t now;
 int64_t clock_skew;
 bool is_traced;
@@ -100,6 +102,8 @@ void events_run_until(uint64_t time)
     while (event_count > 0 && heap[0].time <= time && !failure[0]) {
         struct event event = take_first();
         now = event.time;
+        if (serial > EVENTS_MAX)
+            events_fail("something spins");
         event.happen(event.subject);
     }
     now = MAX(now, time);

@@ -234,6 +234,7 @@ static struct pipe *open_pipe(struct connection *connection)
     STAILQ_INIT(&pipe->replies);
     LIST_INSERT_HEAD(&pipes, pipe, in_network);
     connection->state = CONNECTION_OPEN;
+    counter_add(&connection->counters->connections_opened, 1);
     INVARIANT(connection->server->endpoint.length > 0);
     return pipe;
 }

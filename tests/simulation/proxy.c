@@ -2,6 +2,7 @@
 
 #include "routing/hold.h"
 #include "simulation/clients.h"
+#include "simulation/etcd.h"
 #include "simulation/events.h"
 #include "simulation/history.h"
 #include "simulation/network.h"
@@ -13,7 +14,8 @@ struct proxy proxies[PROXIES_MAX];
 static struct layout_member member_for(uint32_t label, uint32_t cache)
 {
     static const char *const names[] = {"a", "b", "c", "d", "e"};
-    struct layout_member member = {.placed = {{"127.0.0.1", (uint16_t)(cache + 1)}, 1, names[label]}};
+    struct layout_member member = {.placed = {{"127.0.0.1", (uint16_t)(cache + 1)}, 1, names[label]},
+                                   .zone = 1 + label % 2};
     INVARIANT(address_literal(&member.placed.address, &member.endpoint));
     member.server_id = layout_server_id(&member.placed.address, &member.endpoint);
     return member;
@@ -157,7 +159,10 @@ void proxy_start(struct proxy *proxy, struct config *config, uint32_t list)
     proxy->state = PROXY_RUNNING;
     proxy->frozen_until = 0;
     proxy->clock_skew = (int64_t)draw(2 * CLOCK_SKEW_MAX) - (int64_t)CLOCK_SKEW_MAX;
-    proxy->host = (struct coordinator_host){.worker = workers[CONTROL]};
+    proxy->host =
+        (struct coordinator_host){.worker = workers[CONTROL], .prefix = "", .proxy_name = "simulated"};
+    proxy->host.registry = proxy->uses_etcd ? etcd_connect(proxy) : NULL;
+    proxy->host.zone = one_in(2) ? 1 + draw(2) : 0;
     proxy->pool = pool_create(workers, CLIENT_WORKERS);
     proxy->coordinator = coordinator_create(&proxy->host, draw(UINT64_MAX) | 2);
     proxy_reload(proxy, config, list);
@@ -171,10 +176,12 @@ static void finish_all_work(struct proxy *proxy)
         any = false;
         for (uint32_t i = 0; i <= CONTROL; i++) {
             struct worker *worker = &proxy->workers[i].worker;
+            if (i < CLIENT_WORKERS && !TAILQ_EMPTY(&proxy->pool->routers[i].held)) {
+                holds_retry(&proxy->pool->routers[i]);
+                any = true;
+            }
             any |= run_tasks(worker);
             any |= connections_fail_all(worker);
-            if (i < CLIENT_WORKERS)
-                holds_retry(&proxy->pool->routers[i]);
         }
     }
 }
@@ -194,6 +201,8 @@ void proxy_crash(struct proxy *proxy)
         finish_all_work(proxy);
     while (!coordinator_has_left(proxy->coordinator));
     coordinator_free(proxy->coordinator);
+    if (proxy->host.registry)
+        proxy->host.registry->methods->close(proxy->host.registry);
     for (uint32_t i = 0; i <= CONTROL; i++)
         connections_free_all(&proxy->workers[i].worker);
     pool_release(proxy->pool);

@@ -24,7 +24,8 @@ struct proxy {
     enum { PROXY_ABSENT, PROXY_RUNNING, PROXY_STOPPING } state;
     uint64_t frozen_until;
     int64_t clock_skew;
-    bool is_cut_from[CACHE_COUNT];
+    bool is_cut_from[CACHE_COUNT], is_cut_from_etcd;
+    bool uses_etcd;
 
     struct simulated_worker workers[CLIENT_WORKERS + 1];
     struct coordinator_host host;

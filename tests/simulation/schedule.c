@@ -1,11 +1,11 @@
 #include "simulation/schedule.h"
 
 #include "simulation/clients.h"
+#include "simulation/etcd.h"
 #include "simulation/events.h"
 #include "simulation/history.h"
 #include "simulation/network.h"
 
-#define FOREIGN_KEY SLICE("foreign")
 #define HEALS_WITHIN (90 * SECOND)
 
 /* Most schedules have short waits, so that much happens in little time. All else is as by default, unless it
@@ -18,7 +18,7 @@ static struct {
     uint64_t stride; /* about how long a fault lasts */
     uint64_t faults_end;
     uint32_t server_faults;
-    bool keeps_foreign[CACHE_COUNT];
+    bool has_etcd, etcd_has_fault;
 } run;
 
 static struct config *config_for(uint32_t variant)
@@ -78,7 +78,7 @@ static void kill_server(struct cache *cache)
         return;
     cache_empty(cache);
     cache->counter = 0;
-    run.keeps_foreign[cache - caches] = false;
+    cache->keeps_foreign = false;
 }
 
 /* Proxies without etcd notice each other only through a server that both can reach. */
@@ -86,7 +86,7 @@ static void harm_server(void)
 {
     struct cache *cache = &caches[draw(CACHE_COUNT)];
     uint64_t kind = draw(8);
-    if (has_fault(cache) || run.server_faults >= (run.proxy_count > 1 ? 1 : 2))
+    if (has_fault(cache) || run.server_faults >= (run.proxy_count > 1 && !run.has_etcd ? 1 : 2))
         return;
     TRACE("cache %td %s", cache - caches,
           kind < 3   ? "freezes"
@@ -112,6 +112,32 @@ static void evict(void)
         TRACE("cache %td evicts %.*s", cache - caches, (int)item->key_length, item->key);
         cache_remove(cache, item);
     }
+}
+
+static void mend_etcd(void *unused)
+{
+    (void)unused;
+    TRACE("etcd is well again");
+    etcd_is_down = run.etcd_has_fault = false;
+    for (uint32_t i = 0; i < PROXIES_MAX; i++)
+        proxies[i].is_cut_from_etcd = false;
+}
+
+static void harm_etcd(void)
+{
+    uint64_t kind = draw(6), cut = 1 + draw(6);
+    TRACE("etcd %s (%ju)",
+          kind == 0  ? "loses its data"
+          : kind < 3 ? "is down"
+                     : "is cut off",
+          (uintmax_t)cut);
+    if (kind == 0)
+        etcd_wipe();
+    etcd_is_down = kind < 3;
+    for (uint32_t i = 0; kind >= 3 && i < PROXIES_MAX; i++)
+        proxies[i].is_cut_from_etcd = cut >> i & 1;
+    run.etcd_has_fault = true;
+    event_at(MIN(now + draw(6 * run.stride), run.faults_end), mend_etcd, NULL);
 }
 
 /* ---- Faults of proxies, and orders */
@@ -183,7 +209,17 @@ static void order_drain(struct proxy *proxy)
     TRACE("proxy %u is told to %s cache %u", proxy->index, drains ? "drain" : "restore",
           cache_with_id(node->server->id));
     proxy_enter(proxy->host.worker);
-    coordinator_order_drain(coordinator, node, drains);
+    coordinator_order_drain(coordinator, node,
+                            !drains     ? ORDER_RESTORE
+                            : one_in(3) ? ORDER_DRAIN_COLD
+                                        : ORDER_DRAIN);
+}
+
+static void roll_out(void *subject)
+{
+    struct proxy *proxy = subject;
+    if (proxy->state == PROXY_RUNNING && proxy->list != run.list && proxy_is_awake(proxy, now))
+        proxy_reload(proxy, config_for(run.variant), run.list);
 }
 
 static void disturb_proxy(struct proxy *proxy)
@@ -198,10 +234,16 @@ static void disturb_proxy(struct proxy *proxy)
     } else if (kind < 8) {
         order_drain(proxy);
     } else if (kind == 8) {
-        memset(run.keeps_foreign, 0, sizeof run.keeps_foreign);
+        for (uint32_t i = 0; i < CACHE_COUNT; i++)
+            caches[i].keeps_foreign = false;
         clients_flush(proxy, one_in(3));
-    } else if (run.proxy_count == 1) {
-        change_list();
+    } else if (run.has_etcd && kind < 12 && !run.etcd_has_fault) {
+        harm_etcd();
+    } else if (run.proxy_count == 1 || run.has_etcd) {
+        if (proxy->list == run.list)
+            change_list();
+        for (uint32_t i = 0; run.has_etcd && i < run.proxy_count; i++)
+            event_at(now + draw(run.stride), roll_out, &proxies[i]);
         proxy_reload(proxy, config_for(run.variant), run.list);
     }
 }
@@ -238,7 +280,7 @@ static void prepare_caches(void)
         cache->phase = draw(SECOND);
         cache->counter = draw(100);
         cache_run(cache, &foreign, &reply);
-        run.keeps_foreign[cache - caches] = !(run.variant & WARM); /* which moves whatever it lists */
+        cache->keeps_foreign = true;
     }
     buffer_free(&reply);
 }
@@ -247,18 +289,22 @@ static void begin(uint64_t seed)
 {
     events_begin(seed);
     history_begin();
-    run.variant = (one_in(16) ? 0 : QUICK) | (one_in(3) ? REPLICATED : 0) | (one_in(3) ? WARM : 0) |
-                  (one_in(6) ? FEW_DEBTS : 0) | (one_in(12) ? NO_STAND_INS : 0);
-    run.proxy_count = one_in(5) ? 2 + (uint32_t)draw(PROXIES_MAX - 1) : 1;
+    run.has_etcd = getenv("ETCD") || one_in(8);
+    run.variant = (one_in(run.has_etcd ? 3 : 16) ? 0 : QUICK) | (one_in(3) ? REPLICATED : 0) |
+                  (one_in(3) ? WARM : 0) | (one_in(6) ? FEW_DEBTS : 0) | (one_in(12) ? NO_STAND_INS : 0);
+    run.proxy_count = (run.has_etcd ? !one_in(8) : one_in(8)) ? 2 + (uint32_t)draw(PROXIES_MAX - 1) : 1;
     run.list = one_in(2) ? 007 : 017;
-    run.stride = run.variant & QUICK && !one_in(16) ? 150 * MILLISECOND : 2 * SECOND;
+    run.stride = run.variant & QUICK && (run.has_etcd || !one_in(32)) ? 150 * MILLISECOND : 2 * SECOND;
     run.faults_end = now + run.stride * (2 + draw(8));
     run.server_faults = 0;
-    TRACE("variant %u, with %u proxies", run.variant, run.proxy_count);
+    run.etcd_has_fault = false;
+    TRACE("variant %u, with %u proxies%s", run.variant, run.proxy_count, run.has_etcd ? " and etcd" : "");
     prepare_caches();
-    clients_begin(run.stride / 12, run.proxy_count == 1);
+    clients_begin(run.stride / 12, run.proxy_count == 1 && !run.has_etcd);
     for (uint32_t i = 0; i < PROXIES_MAX; i++) {
         proxies[i].index = i;
+        proxies[i].uses_etcd = run.has_etcd;
+        proxies[i].is_cut_from_etcd = false;
         newest_epochs[i] = 0;
         memset(proxies[i].is_cut_from, 0, sizeof proxies[i].is_cut_from);
         if (i < run.proxy_count)
@@ -285,6 +331,10 @@ static void await_healing(struct proxy *proxy)
         if (now > deadline)
             events_fail("proxy %u does not serve again", proxy->index);
         events_run_until(now + run.stride);
+        for (uint32_t i = 0; i < PROXIES_MAX && run.variant & QUICK; i++) /* leases take long to run out */
+            if (proxies[i].state == PROXY_RUNNING)
+                proxy_reload(&proxies[i], config_for(run.variant & ~(uint32_t)QUICK), run.list);
+        run.variant &= ~(uint32_t)QUICK;
     }
 }
 
@@ -294,13 +344,16 @@ const char *schedule_run(uint64_t seed)
     events_run_until(run.faults_end + run.stride);
     clients_pause();
     for (uint32_t i = 0; i < PROXIES_MAX; i++)
+        roll_out(&proxies[i]);
+    for (uint32_t i = 0; i < PROXIES_MAX; i++)
         await_healing(&proxies[i]);
     for (uint32_t i = 0; i < CACHE_COUNT; i++)
-        if (run.keeps_foreign[i] && !cache_find(&caches[i], FOREIGN_KEY))
+        if (caches[i].keeps_foreign && !cache_find(&caches[i], FOREIGN_KEY))
             events_fail("cache %u has lost an item that no client wrote", i);
     for (uint32_t i = 0; i < PROXIES_MAX; i++)
         if (proxies[i].state != PROXY_ABSENT)
             proxy_crash(&proxies[i]);
     network_end();
+    etcd_end();
     return events_failure();
 }

@@ -1,5 +1,5 @@
-/* SCHEDULES and SEED choose how many schedules are run, and the first. With TRACE set, each is told in full.
- */
+/* SCHEDULES and SEED choose how many schedules are run, and the first. With TRACE set, each is told in full,
+ * and with ETCD set, each has a cluster. */
 #include "simulation/clients.h"
 #include "simulation/events.h"
 #include "simulation/schedule.h"
@@ -16,6 +16,7 @@ START_TEST(no_schedule_breaks_the_promise)
 {
     uint64_t first = setting("SEED", 1), count = setting("SCHEDULES", 3000), failed = 0;
     is_traced = getenv("TRACE");
+    setvbuf(stdout, NULL, _IOLBF, 0);
     for (uint64_t seed = first; seed < first + count; seed++) {
         const char *failure = schedule_run(seed);
         if (failure && failed++ < 20)
@@ -24,7 +25,6 @@ START_TEST(no_schedule_breaks_the_promise)
     printf("%ju schedules, %ju failed: %ju reads with %ju hits, %ju writes with %ju errors\n",
            (uintmax_t)count, (uintmax_t)failed, (uintmax_t)client_tally.reads, (uintmax_t)client_tally.hits,
            (uintmax_t)client_tally.writes, (uintmax_t)client_tally.errors);
-    fflush(stdout);
     ck_assert_uint_eq(failed, 0);
     ck_assert_uint_gt(client_tally.hits, client_tally.reads / 4);
 }
