@@ -6,11 +6,8 @@
 #include "daemon/reload.h"
 #include "daemon/settle.h"
 #include "daemon/systemd.h"
-<<<<<<< HEAD
 #include "jobs/tenant_flush.h"
-=======
 #include "store/etcd.h"
->>>>>>> 5757649 (Share one view through etcd, and keep replicas whole)
 
 #include <signal.h>
 #include <stdio.h>
