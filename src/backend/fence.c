@@ -3,6 +3,9 @@
 #include "backend/free_list.h"
 #include "net/stream.h"
 
+#include <errno.h>
+#include <netinet/tcp.h>
+
 struct fence {
     struct worker *worker;
     struct server *server;
@@ -20,15 +23,24 @@ static void lower(struct fence *fence)
     free(fence);
 }
 
+static void reset(struct fence *fence)
+{
+    stream_close(&fence->stream);
+    fence->good_probes = counter_read(&fence->server->good_probes);
+}
+
 static void on_readable(int socket, short events, void *context)
 {
     struct fence *fence = context;
     struct buffer *scratch = &fence->worker->scratch;
     (void)socket, (void)events;
+    errno = 0;
     ssize_t count = stream_receive(&fence->stream, scratch, OUTPUT_BUFFER_SIZE);
+    bool has_timed_out =
+        errno != 0 && errno != ECONNRESET && errno != EPIPE; /* so the server has not closed */
     buffer_consume(scratch, buffer_length(scratch));
     if (count < 0)
-        lower(fence);
+        (has_timed_out ? reset : lower)(fence);
 }
 
 void fence_raise(struct worker *worker, struct server *server, int socket)
@@ -39,16 +51,13 @@ void fence_raise(struct worker *worker, struct server *server, int socket)
     fence->good_probes = counter_read(&server->good_probes);
     server->fences++;
     LIST_INSERT_HEAD(&worker->fences, fence, in_worker);
+    server->fenced_at = worker->now;
+    setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){FENCE_SENDS_FOR / MILLISECOND},
+               sizeof(unsigned));
     shutdown(socket, SHUT_WR);
     stream_open(&fence->stream, worker->base, socket, on_readable, fence);
     stream_watch(&fence->stream, EV_READ);
-}
-
-static void reset(struct fence *fence)
-{
-    setsockopt(fence->stream.socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    stream_close(&fence->stream);
-    fence->good_probes = counter_read(&fence->server->good_probes);
 }
 
 void fences_review(struct worker *worker)

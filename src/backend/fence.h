@@ -11,6 +11,10 @@
  * After as many again, its writes are taken to be gone. */
 enum { FENCE_PROBES = 5 };
 
+/* Other proxies know nothing of a fence. So the kernel stops sending what has not arrived after this long,
+ * even if the process is frozen or has ended by then. */
+#define FENCE_SENDS_FOR SECOND
+
 /* Takes over the socket. */
 void fence_raise(struct worker *worker, struct server *server, int socket);
 void fences_review(struct worker *worker);

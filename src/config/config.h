@@ -68,6 +68,7 @@ struct pool_config {
     uint32_t listen_mode; /* a Unix socket's permissions; 0 leaves them to the umask */
     struct server_config *servers;
     uint32_t server_count; /* 0 if it only has routes */
+    uint32_t spare_count;  /* they follow those in `servers` */
     struct placement_options placement;
 
     /* routes.h follows these. */
@@ -109,6 +110,7 @@ struct pool_config {
     bool exclusive_servers;
     uint32_t trust_table_size; /* keys */
     uint32_t clean_rate;       /* keys per second */
+    uint32_t stand_in_ttl;     /* seconds; 0 sets no cap */
     uint32_t max_ttl;          /* seconds; 0 sets no cap */
 
     uint32_t replicas;

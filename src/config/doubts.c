@@ -54,6 +54,8 @@ void doubts_report(const struct pool_config *pool, const struct node_entry *sour
         {"warm_up_rate", !pool->warm_up, "does nothing unless warm_up is true"},
         {"warm_up_timeout", !pool->warm_up, "does nothing unless warm_up is true"},
         {"replicas", pool->server_count == 0, "does nothing in a pool without servers"},
+        {"spare_servers", !pool->auto_eject_hosts,
+         "take keys only from a drained server, with auto_eject_hosts: false"},
         {"timeout", pool->server_count == 0, "does nothing in a pool without servers"},
         {"tls_handshake_timeout", !pool->tls_cert_file, "does nothing unless tls_cert_file is set"},
         {"server_tls_ca_file", pool->server_tls && !pool->server_tls_verify,

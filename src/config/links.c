@@ -42,8 +42,8 @@ static const struct pool_config *link_to(const struct linker *linker, const char
 
 static bool share_a_server(const struct pool_config *a, const struct pool_config *b)
 {
-    for (uint32_t i = 0; i < a->server_count; i++)
-        for (uint32_t j = 0; j < b->server_count; j++)
+    for (uint32_t i = 0; i < a->server_count + a->spare_count; i++)
+        for (uint32_t j = 0; j < b->server_count + b->spare_count; j++)
             if (address_equals(&a->servers[i].member.address, &b->servers[j].member.address))
                 return true;
     return false;

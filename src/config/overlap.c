@@ -65,7 +65,7 @@ static void check_loops(const struct pool_config *pool, const struct node_entry 
                         struct report *report)
 {
     struct address listen = canonical(pool->listen);
-    for (uint32_t i = 0; pool->listens && i < pool->server_count; i++) {
+    for (uint32_t i = 0; pool->listens && i < pool->server_count + pool->spare_count; i++) {
         const struct address *written = &pool->servers[i].member.address;
         if (written->port != listen.port)
             continue;
@@ -105,10 +105,11 @@ static void check_exclusive(const struct config *config, const struct node_entry
 {
     size_t count = 0;
     for (uint32_t pool = 0; pool < config->pool_count; pool++)
-        count += config->pools[pool].server_count;
+        count += config->pools[pool].server_count + config->pools[pool].spare_count;
     struct use *uses = memory_zeroed(count, sizeof *uses), *next = uses;
     for (uint32_t pool = 0; pool < config->pool_count; pool++) {
-        for (uint32_t server = 0; server < config->pools[pool].server_count; server++) {
+        for (uint32_t server = 0; server < config->pools[pool].server_count + config->pools[pool].spare_count;
+             server++) {
             struct address address = canonical(config->pools[pool].servers[server].member.address);
             *next++ = (struct use){memory_copy_string(address_format(&address).text), pool, server};
         }

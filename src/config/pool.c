@@ -6,6 +6,7 @@
 #include "config/syntax.h"
 #include "config/traffic.h"
 #include "placement/placement.h"
+#include "placement/spares.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,7 +28,10 @@ uint32_t pool_config_line(const struct node_entry *source, const char *setting)
 
 uint32_t pool_config_server_line(const struct node_entry *source, uint32_t server)
 {
-    return document_find(source->value, "servers")->value->entries[server].line;
+    const struct node *list = document_find(source->value, "servers")->value;
+    return server < list->count
+               ? list->entries[server].line
+               : document_find(source->value, "spare_servers")->value->entries[server - list->count].line;
 }
 
 static char *keep(const struct reader *reader, const char *text)
@@ -171,6 +175,41 @@ static void read_servers(const struct reader *reader)
     }
 }
 
+static void read_spares(const struct reader *reader)
+{
+    const struct node_entry *entry = document_find(reader->source->value, "spare_servers");
+    struct pool_config *pool = reader->pool;
+    const struct node *list = entry ? entry->value : NULL;
+    if (!list || (list->count == 0 && list->kind != NODE_TEXT))
+        return;
+    if (list->kind == NODE_TEXT || list->kind == NODE_MAPPING || list->count > SPARES_MAX) {
+        report_error(reader->report, entry->line, "spare_servers must be a list of up to %d servers",
+                     SPARES_MAX);
+        return;
+    }
+    if (pool->server_count == 0) {
+        report_error(reader->report, entry->line, "spare_servers need servers to stand in for");
+        return;
+    }
+    struct server_config *all = arena_zeroed(reader->storage, pool->server_count + list->count, sizeof *all);
+    pool->servers = memcpy(all, pool->servers, pool->server_count * sizeof *all);
+    for (; pool->spare_count < list->count; pool->spare_count++) {
+        const struct node_entry *item = &list->entries[pool->spare_count];
+        struct server_config *spare = &all[pool->server_count + pool->spare_count];
+        read_server(reader, item, spare);
+        const char *wrong = spare->discovery != DISCOVERY_NONE ? "each spare server must be listed on its own"
+                            : spare->member.weight > 1         ? "a spare server takes no weight"
+                                                               : NULL;
+        for (const struct server_config *other = all; other < spare; other++)
+            if (address_equals(&other->member.address, &spare->member.address) ||
+                (other->member.name && spare->member.name &&
+                 strcmp(other->member.name, spare->member.name) == 0))
+                wrong = "this spare server's address or name is listed already";
+        if (wrong)
+            report_error(reader->report, item->line, "%s", wrong);
+    }
+}
+
 static void read_listen(const struct reader *reader)
 {
     const struct node_entry *entry = document_find(reader->source->value, "listen");
@@ -306,6 +345,8 @@ void pool_config_read(struct pool_config *pool, const struct node_entry *source,
     read_settings(&reader, pool_settings, source->value, pool);
     read_listen(&reader);
     read_servers(&reader);
+    if (report->errors.count == errors_before)
+        read_spares(&reader);
     if (report->errors.count > errors_before)
         return;
     reconcile(&reader);

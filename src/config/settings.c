@@ -19,6 +19,8 @@ const struct setting pool_settings[] = {
      "and shadows reach the pool."},
     {"servers", NO_FIELD, AS_CUSTOM, NULL,
      "The list of [servers](#servers). Required, unless there are routes."},
+    {"spare_servers", NO_FIELD, AS_CUSTOM, NULL,
+     "Up to 64 servers that hold keys only in place of one that is out, before any other does."},
 
     {"routes", NO_FIELD, AS_CUSTOM, NULL,
      "A list of [routes](#routes), which send keys to other pools by their prefix."},
@@ -97,6 +99,9 @@ const struct setting pool_settings[] = {
      "is out returns cold, and a warm-up ends early."},
     {NAMED(clean_rate), AS_COUNT(1, 1000000000), "20000",
      "The most items that a sweep deletes per second, with `exclusive_servers`."},
+    {NAMED(stand_in_ttl), AS_SECONDS(0, UINT64_C(30) * 86400), "0",
+     "Caps the expiry of items on a server that stands in for a failed one. A bare number is seconds, and 0 "
+     "sets no cap."},
     {NAMED(max_ttl), AS_SECONDS(0, UINT64_C(30) * 86400), "0",
      "Caps the expiry of every write. A bare number is seconds, and 0 sets no cap."},
 

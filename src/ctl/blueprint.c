@@ -7,6 +7,7 @@
 #include "ctl/access.h"
 #include "ctl/console.h"
 #include "placement/recipe.h"
+#include "placement/spares.h"
 
 #include <stdlib.h>
 
@@ -45,7 +46,7 @@ static struct blueprint blueprint_of(struct config *config, const char *pool_nam
     struct blueprint blueprint = {
         .config = config,
         .options = pool->placement,
-        .members = memory_zeroed(pool->server_count, sizeof *blueprint.members),
+        .members = memory_zeroed(pool->server_count + pool->spare_count, sizeof *blueprint.members),
         .count = pool->server_count,
         .pool = pool,
         .ejects = pool->auto_eject_hosts,
@@ -58,6 +59,8 @@ static struct blueprint blueprint_of(struct config *config, const char *pool_nam
                          "list the servers themselves, in a copy of the file",
                          pool->name, blueprint.members[i].address.host);
     }
+    for (uint32_t i = blueprint.count; i < blueprint.count + pool->spare_count; i++)
+        blueprint.members[i] = pool->servers[i].member;
     blueprint.placement = placement_create(&blueprint.options, blueprint.members, blueprint.count);
     return blueprint;
 }
@@ -191,20 +194,38 @@ struct route {
     const struct blueprint *blueprint;
     uint32_t *servers;
     uint32_t count, most;
+    struct slice key;
+    bool is_past_home;
 };
+
+/* They come right after the home. */
+static void add_spares(struct route *route)
+{
+    const struct blueprint *blueprint = route->blueprint;
+    uint32_t count = blueprint->pool ? blueprint->pool->spare_count : 0, order[SPARES_MAX];
+    uint64_t seeds[SPARES_MAX] = {0};
+    for (uint32_t i = 0; i < count; i++)
+        seeds[i] = spare_seed(&blueprint->members[blueprint->count + i]);
+    spares_order(seeds, count, route->key, order);
+    for (uint32_t i = 0; i < count && route->count < route->most; i++)
+        route->servers[route->count++] = blueprint->count + order[i];
+}
 
 static bool extend_route(void *context, uint32_t member)
 {
     struct route *route = context;
     if (!route->blueprint->down[member])
         route->servers[route->count++] = member;
+    if (!route->is_past_home && route->blueprint->ejects)
+        add_spares(route);
+    route->is_past_home = true;
     return route->count == route->most || !route->blueprint->ejects;
 }
 
 uint32_t blueprint_route(const struct blueprint *blueprint, struct slice key, uint32_t *servers,
                          uint32_t most)
 {
-    struct route route = {blueprint, servers, 0, most};
+    struct route route = {blueprint, servers, 0, most, key, false};
     placement_first(blueprint->placement, key, extend_route, &route);
     return route.count;
 }
@@ -212,8 +233,8 @@ uint32_t blueprint_route(const struct blueprint *blueprint, struct slice key, ui
 /* Copies go to the first server of each zone. With too few zones, those passed over make up the number. */
 struct copies {
     const struct pool_config *pool;
-    uint32_t chosen[REPLICAS_MAX], spares[REPLICAS_MAX];
-    uint32_t count, spare_count;
+    uint32_t chosen[REPLICAS_MAX], reserves[REPLICAS_MAX];
+    uint32_t count, reserve_count;
 };
 
 static bool has_address(const struct pool_config *pool, const uint32_t *members, uint32_t count,
@@ -229,7 +250,7 @@ static bool place_copy(void *context, uint32_t member)
 {
     struct copies *copies = context;
     if (has_address(copies->pool, copies->chosen, copies->count, member) ||
-        has_address(copies->pool, copies->spares, copies->spare_count, member))
+        has_address(copies->pool, copies->reserves, copies->reserve_count, member))
         return false;
     const char *zone = copies->pool->servers[member].zone;
     bool taken = false;
@@ -239,8 +260,8 @@ static bool place_copy(void *context, uint32_t member)
     }
     if (!taken)
         copies->chosen[copies->count++] = member;
-    else if (copies->spare_count < REPLICAS_MAX)
-        copies->spares[copies->spare_count++] = member;
+    else if (copies->reserve_count < REPLICAS_MAX)
+        copies->reserves[copies->reserve_count++] = member;
     return copies->count == copies->pool->replicas;
 }
 
@@ -248,8 +269,8 @@ bool blueprint_keeps_on(const struct blueprint *blueprint, struct slice key, uin
 {
     struct copies copies = {.pool = blueprint->pool};
     placement_first(blueprint->placement, key, place_copy, &copies);
-    for (uint32_t i = 0; i < copies.spare_count && copies.count < copies.pool->replicas; i++)
-        copies.chosen[copies.count++] = copies.spares[i];
+    for (uint32_t i = 0; i < copies.reserve_count && copies.count < copies.pool->replicas; i++)
+        copies.chosen[copies.count++] = copies.reserves[i];
     return has_address(copies.pool, copies.chosen, copies.count, member);
 }
 

@@ -317,7 +317,7 @@ void cluster_leave(struct cluster *cluster)
     cluster->lead.may_stamp = false;
     cluster->leave_until = cluster->coordinator->worker->now + GOODBYE_TAKES;
     if (session->registry->lease != 0)
-        session_leave(session, reporting_has_debts(cluster));
+        session_leave(session, reporting_departure(cluster));
 }
 
 bool cluster_has_left(const struct cluster *cluster)

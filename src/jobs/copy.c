@@ -108,6 +108,18 @@ static bool may_store(const struct coordinator *coordinator)
     return coordinator->stage == COORDINATOR_RUNNING && clock_now() < coordinator->records.announced_until;
 }
 
+static void cap_for_stand_in(const struct copy *copy, struct request *request)
+{
+    const struct coordinator *coordinator = copy->coordinator;
+    const struct ring *next = coordinator->view.next;
+    if (!next || coordinator->settings->stand_in_ttl == 0)
+        return;
+    struct targets targets = ring_targets(next, request->key, coordinator->store.peers.self);
+    const struct target *target = ring_find_target(next, &targets, copy->order.home->server->id);
+    if (target && ring_covers_failure(next, &targets, target))
+        request_cap_ttl(request, coordinator->settings->stand_in_ttl, time(NULL));
+}
+
 static void store(struct copy *copy, const struct op *op, const struct reply *fetched)
 {
     struct copies *copies = &copy->coordinator->copies;
@@ -125,6 +137,7 @@ static void store(struct copy *copy, const struct op *op, const struct reply *fe
     } else {
         if (is_in_place(copy))
             meta_add(&request, 'C', copy->token);
+        cap_for_stand_in(copy, &request);
         ask(copy, copy->order.home, &request, STEP_STORE, copy->order.home_since);
     }
 }

@@ -50,7 +50,7 @@ static void add(struct search *search, const struct placement_member *member, co
     struct member_list *list = &search->list;
     list->members = memory_resize(list->members, list->count + 1, sizeof *list->members);
     list->members[list->count++] = (struct layout_member){
-        *member, endpoint, layout_server_id(&member->address, &endpoint), layout_zone(zone)};
+        *member, endpoint, layout_server_id(&member->address, &endpoint), layout_zone(zone), false};
 }
 
 static bool is_listed(const struct search *search, const struct address *address)
@@ -163,6 +163,11 @@ struct member_list discovery_members(struct discovery *discovery, const struct p
             break;
         }
     }
+    for (uint32_t i = 0, placed = search.list.count; placed > 0 && i < settings->spare_count; i++) {
+        const struct server_config *entry = &settings->servers[settings->server_count + i];
+        add(&search, &entry->member, entry->zone, endpoint_for(&search, &entry->member.address, false));
+        search.list.members[search.list.count - 1].is_spare = true;
+    }
     return search.list;
 }
 
@@ -171,6 +176,7 @@ bool member_list_matches(const struct member_list *list, const struct layout *la
     for (uint32_t i = 0; list->count == layout->member_count && i < list->count; i++)
         if (!address_equals(&list->members[i].placed.address, &layout->members[i].placed.address) ||
             list->members[i].placed.weight != layout->members[i].placed.weight ||
+            list->members[i].is_spare != layout->members[i].is_spare ||
             list->members[i].server_id != layout->members[i].server_id)
             return false;
     return list->count == layout->member_count;

@@ -200,5 +200,6 @@ static uint64_t when_excluding(const struct node *node, uint64_t from)
 
 bool quorum_excludes(const struct coordinator *coordinator, uint64_t from, uint64_t until)
 {
-    return quorum_time(coordinator, coordinator->view.now, when_excluding, from) >= until;
+    return coordinator->view.now->serving_count == 0 || /* then no quorum can admit anyone */
+           quorum_time(coordinator, coordinator->view.now, when_excluding, from) >= until;
 }

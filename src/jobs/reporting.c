@@ -1,5 +1,6 @@
 #include "jobs/reporting.h"
 
+#include "backend/fence.h"
 #include "jobs/cluster.h"
 #include "jobs/gather.h"
 
@@ -25,6 +26,8 @@ static void review_debts(struct cluster *cluster, struct member_report *report)
             node_make_cold(node, SWEEP_OVERFLOW);
         if (owes && is_late && view_is_filled(view))
             debts->lost = true;
+        report->paid &= node->server->fences == 0 ||
+                        coordinator->worker->now >= node->server->fenced_at + FENCE_SENDS_FOR;
         report->lost_debts |= debts->lost && view_is_filled(view);
         report->paid &= !owes || (serves && !view_is_filled(view) && (is_late || node->health.down));
     }
@@ -56,16 +59,18 @@ void reporting_send(struct cluster *cluster)
     gather_free(&own);
 }
 
-bool reporting_has_debts(const struct cluster *cluster)
+enum departure reporting_departure(const struct cluster *cluster)
 {
     const struct coordinator *coordinator = cluster->coordinator;
     bool has_debts = coordinator->copies.current + coordinator->copies.earlier > 0 ||
                      (view_is_filled(&coordinator->view) && coordinator->fill.is_copying);
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         const struct node *node = coordinator->nodes[i];
+        if (node->server->fences > 0 && coordinator->worker->now < node->server->fenced_at + FENCE_SENDS_FOR)
+            return DEPARTURE_AS_LOST;
         bool is_known = opinions_flags(&cluster->noted, node->server->id) & OPINION_COLD &&
                         !coordinator_will_serve(coordinator, node);
         has_debts |= !is_known && (node->server->debts.count > 0 || node->server->debts.lost);
     }
-    return has_debts;
+    return has_debts ? DEPARTURE_IN_DEBT : DEPARTURE_CLEAN;
 }

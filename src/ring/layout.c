@@ -1,6 +1,7 @@
 #include "ring/layout.h"
 
 #include "base/memory.h"
+#include "placement/spares.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -68,7 +69,14 @@ static uint32_t count_zones(const struct layout *layout)
 static void identify(struct layout *layout)
 {
     layout->fingerprint = placement_fingerprint(layout->placement) + layout->replicas - 1;
-    for (uint32_t i = 0; i < layout->member_count; i++) {
+    uint32_t placed = layout->member_count - layout->spare_count;
+    for (uint32_t i = 0; i < layout->spare_count; i++) {
+        const struct layout_member *spare = &layout->members[placed + i];
+        layout->spare_seeds[i] = spare_seed(&spare->placed);
+        layout->id += XXH3_64bits_withSeed((uint64_t[]){spare->server_id, spare->zone}, 2 * sizeof(uint64_t),
+                                           layout->spare_seeds[i]);
+    }
+    for (uint32_t i = 0; i < placed; i++) {
         const char *label = placement_label(layout->placement, i);
         if (layout->members[i].zone != 0)
             layout->fingerprint += hash_text(label, layout->members[i].zone);
@@ -87,11 +95,13 @@ struct layout *layout_create(const struct placement_options *options, uint32_t r
                              struct placement_verdict *verdict)
 {
     struct placement_member *placed = memory_zeroed(count, sizeof *placed);
-    for (uint32_t i = 0; i < count; i++)
-        placed[i] = members[i].placed;
-    *verdict = placement_check(options, placed, count);
+    uint32_t placed_count = 0;
+    for (; placed_count < count && !members[placed_count].is_spare; placed_count++)
+        placed[placed_count] = members[placed_count].placed;
+    *verdict = placement_check(options, placed, placed_count);
     bool usable = verdict->severity != PLACEMENT_ERROR;
-    struct placement *placement = usable && count > 0 ? placement_create(options, placed, count) : NULL;
+    struct placement *placement =
+        usable && count > 0 ? placement_create(options, placed, placed_count) : NULL;
     free(placed);
     if (!usable)
         return NULL;
@@ -102,6 +112,8 @@ struct layout *layout_create(const struct placement_options *options, uint32_t r
         .server_of = memory_zeroed(count, sizeof *layout->server_of),
         .member_count = count,
         .replicas = replicas,
+        .spare_count = count - placed_count,
+        .spare_seeds = memory_zeroed(count - placed_count, sizeof *layout->spare_seeds),
         .server_ids = memory_zeroed(count, sizeof *layout->server_ids),
         .members = memory_zeroed(count, sizeof *layout->members),
         .shares = memory_zeroed(count, sizeof *layout->shares),
@@ -145,6 +157,7 @@ void layout_release(struct layout *layout)
     free(layout->server_of);
     free(layout->server_ids);
     free(layout->shares);
+    free(layout->spare_seeds);
     free(layout->members);
     free(layout);
 }
@@ -153,7 +166,7 @@ struct choice {
     const struct layout *layout;
     layout_filter *takes;
     void *context;
-    struct server_list chosen, spares; /* a spare's zone has a chosen server already */
+    struct server_list chosen, reserves; /* a reserve's zone has a chosen server already */
     uint64_t zones[REPLICAS_MAX];
 };
 
@@ -173,27 +186,47 @@ static bool consider(void *context, uint32_t member)
     uint32_t server = layout->server_of[member];
     uint64_t zone = layout->members[member].zone;
     if ((choice->takes && !choice->takes(choice->context, server)) ||
-        server_list_has(&choice->chosen, server) || server_list_has(&choice->spares, server))
+        server_list_has(&choice->chosen, server) || server_list_has(&choice->reserves, server))
         return false;
     if (!has_zone(choice, zone)) {
         choice->zones[choice->chosen.count] = zone;
         choice->chosen.servers[choice->chosen.count++] = server;
-    } else if (choice->spares.count < layout->replicas) {
-        choice->spares.servers[choice->spares.count++] = server;
+    } else if (choice->reserves.count < layout->replicas) {
+        choice->reserves.servers[choice->reserves.count++] = server;
     }
     uint32_t chosen = choice->chosen.count;
     return chosen == layout->replicas ||
-           (chosen == layout->zone_count && chosen + choice->spares.count >= layout->replicas);
+           (chosen == layout->zone_count && chosen + choice->reserves.count >= layout->replicas);
+}
+
+/* Offers the homes, and then the spares. Returns true if that settles it. */
+static bool consider_spares(struct choice *choice, struct slice key)
+{
+    const struct layout *layout = choice->layout;
+    struct server_list homes = layout_homes(layout, key);
+    uint32_t order[SPARES_MAX];
+    for (uint32_t i = 0; i < homes.count; i++) {
+        uint32_t member = 0;
+        while (layout->server_of[member] != homes.servers[i])
+            member++;
+        if (consider(choice, member))
+            return true;
+    }
+    spares_order(layout->spare_seeds, layout->spare_count, key, order);
+    for (uint32_t i = 0; i < layout->spare_count; i++)
+        if (consider(choice, layout->member_count - layout->spare_count + order[i]))
+            return true;
+    return false;
 }
 
 struct server_list layout_choose(const struct layout *layout, struct slice key, layout_filter *takes,
                                  void *context)
 {
     struct choice choice = {.layout = layout, .takes = takes, .context = context};
-    if (layout->placement)
+    if (layout->placement && !(takes && layout->spare_count > 0 && consider_spares(&choice, key)))
         placement_first(layout->placement, key, consider, &choice);
-    for (uint32_t i = 0; i < choice.spares.count && choice.chosen.count < layout->replicas; i++)
-        choice.chosen.servers[choice.chosen.count++] = choice.spares.servers[i];
+    for (uint32_t i = 0; i < choice.reserves.count && choice.chosen.count < layout->replicas; i++)
+        choice.chosen.servers[choice.chosen.count++] = choice.reserves.servers[i];
     return choice.chosen;
 }
 

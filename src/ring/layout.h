@@ -13,6 +13,7 @@ struct layout_member {
     struct endpoint endpoint; /* empty if its name has not resolved, or if the layout came from a record */
     uint64_t server_id;
     uint64_t zone; /* a hash of its name, or 0 */
+    bool is_spare; /* it is no key's home, and the first to stand in; such members come last */
 };
 
 struct layout {
@@ -20,6 +21,8 @@ struct layout {
     uint32_t *server_of;         /* for each member, its server's number */
     uint32_t member_count, server_count;
     uint32_t replicas;
+    uint32_t spare_count;
+    uint64_t *spare_seeds;
     uint32_t zone_count;  /* where each member that is in none counts as one */
     uint64_t *server_ids; /* by number, and ascending */
     /* Equal for two layouts that give every key the same labels as its homes, in any process. */

@@ -159,3 +159,13 @@ const struct target *ring_find_target(const struct ring *ring, const struct targ
             return &targets->list[i];
     return NULL;
 }
+
+bool ring_covers_failure(const struct ring *ring, const struct targets *targets, const struct target *target)
+{
+    for (uint32_t i = 0; target->stands_in && i < targets->homes.count; i++) {
+        const struct standing *home = ring->standing_of[targets->homes.servers[i]];
+        if (home->state != STATE_SERVING && !home->drained)
+            return true;
+    }
+    return false;
+}

@@ -85,6 +85,9 @@ struct targets ring_targets(const struct ring *ring, struct slice key, uint64_t 
 const struct target *ring_find_target(const struct ring *ring, const struct targets *targets,
                                       uint64_t server_id);
 
+/* Whether the target stands in for a home that has failed, and not just for one that is drained. */
+bool ring_covers_failure(const struct ring *ring, const struct targets *targets, const struct target *target);
+
 /* The `since` of a server that is one of the key's homes. Epochs up to `ignored` may come back as 0. */
 uint64_t ring_home_since(const struct ring *ring, uint32_t server, struct slice key, uint64_t ignored);
 /* The earliest `since` that the server has for any key. */

@@ -26,6 +26,7 @@ struct server {
 
     alignas(CACHE_LINE) atomic_uint references;
     atomic_uint fences; /* abandoned connections whose writes it may still carry out */
+    _Atomic uint64_t fenced_at;
     _Atomic enum failure last_failure;
     counter good_probes;
     struct endpoint endpoint;

@@ -29,6 +29,12 @@ static const struct server *server_at(const struct attempt *attempt, uint32_t ta
 static void send_to(struct attempt *attempt, uint32_t target, const struct request *request, uint16_t kind)
 {
     struct connection *connection = router_connection(attempt->router, attempt->plan.servers[target]);
+    struct request capped;
+    if (attempt->plan.ttls[target] > 0) {
+        capped = *request;
+        request_cap_ttl(&capped, attempt->plan.ttls[target], time(NULL));
+        request = &capped;
+    }
     attempt->pending++;
     connection_ask(connection, &attempt->parent, request, (uint16_t)(target | kind))->mark =
         attempt->plan.marks[target];

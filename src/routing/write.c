@@ -51,7 +51,7 @@ static const struct route_server *only_target(struct router *router, const struc
         return home;
     struct write_plan plan;
     write_plan_make(&plan, router, op->request);
-    if (plan.verdict != WRITE_GOES || plan.has_marks)
+    if (plan.verdict != WRITE_GOES || plan.has_marks || plan.ttls[0] > 0)
         return NULL;
     counter_add(&router->counters.stand_in_requests, plan.stands_in);
     return plan.servers[0];

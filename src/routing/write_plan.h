@@ -8,6 +8,7 @@ struct write_plan {
     uint32_t count;
     const struct route_server *servers[REPLICAS_MAX];
     uint64_t marks[REPLICAS_MAX]; /* MARK_NONE unless the write has to look for a hidden item there first */
+    uint32_t ttls[REPLICAS_MAX];  /* the cap on expiries there, or 0 */
     bool has_marks, stands_in;
 };
 

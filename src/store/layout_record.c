@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "placement/spares.h"
 #include "store/record.h"
 
 #include <inttypes.h>
@@ -45,6 +46,8 @@ void layout_record_write(struct buffer *out, const struct layout *layout)
         "points", (int)options->points, "replicas", (int)layout->replicas, "members", members);
     if (options->hash_stop)
         json_object_set_new(root, "hash_stop", json_true());
+    if (layout->spare_count > 0)
+        json_object_set_new(root, "spares", json_integer(layout->spare_count));
     json_dump_callback(root, append_to, out, JSON_COMPACT);
     json_decref(root);
 }
@@ -102,12 +105,15 @@ static struct layout *read_layout(json_t *root)
     json_t *list;
     if (json_unpack(root, "{sI sI so}", "format", &format, "replicas", &replicas, "members", &list) != 0 ||
         format != LAYOUT_FORMAT || replicas < 1 || replicas > REPLICAS_MAX || json_array_size(list) == 0 ||
-        json_array_size(list) > PLACEMENT_MEMBERS_MAX || !read_options(root, &options))
+        json_array_size(list) > PLACEMENT_MEMBERS_MAX + SPARES_MAX || !read_options(root, &options))
         return NULL;
     uint32_t count = (uint32_t)json_array_size(list), read = 0;
     struct layout_member *members = memory_zeroed(count, sizeof *members);
-    while (read < count && read_member(json_array_get(list, read), &members[read]))
-        read++;
+    json_int_t spares = json_integer_value(json_object_get(root, "spares"));
+    bool are_spares_sound = spares >= 0 && spares < count && spares <= SPARES_MAX;
+    for (; are_spares_sound && read < count && read_member(json_array_get(list, read), &members[read]);
+         read++)
+        members[read].is_spare = read >= count - spares;
     struct placement_verdict verdict;
     struct layout *layout =
         read == count ? layout_create(&options, (uint32_t)replicas, members, count, &verdict) : NULL;

@@ -386,7 +386,7 @@ static void on_left(void *context, enum verdict verdict, uint64_t revision)
     ((struct session *)context)->reporting = NULL;
 }
 
-void session_leave(struct session *session, bool has_debts)
+void session_leave(struct session *session, enum departure departure)
 {
     struct draft draft;
     draft.transaction = (struct transaction){0};
@@ -396,8 +396,8 @@ void session_leave(struct session *session, bool has_debts)
         session_resign(session);
     unregister(session);
     erase(&draft, member_key(session, session->id, "report"));
-    if (has_debts)
-        put_joined(session, &draft, true);
+    if (departure != DEPARTURE_CLEAN)
+        put_joined(session, &draft, departure == DEPARTURE_IN_DEBT);
     else
         erase(&draft, member_key(session, session->id, "joined"));
     session->reporting = commit(session, &draft, on_left);

@@ -80,6 +80,10 @@ enum { SESSION_REMOVALS_MAX = 48 };
 void session_write_view(struct session *session, const struct shared_view *shared,
                         const struct member *const *removed, uint32_t removed_count);
 
-/* With debts, the proxy stays on the roster until the leader has taken account of that. */
-void session_leave(struct session *session, bool has_debts);
+enum departure {
+    DEPARTURE_CLEAN,
+    DEPARTURE_IN_DEBT, /* it stays on the roster until the leader has taken account of that */
+    DEPARTURE_AS_LOST, /* a write of its may still be on its way, which an exclusion waits out */
+};
+void session_leave(struct session *session, enum departure departure);
 bool session_is_busy(const struct session *session);

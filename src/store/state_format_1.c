@@ -62,7 +62,7 @@ bool state_format_1_is_sound(json_t *entry)
 static uint64_t *hash_labels(const struct layout *layout)
 {
     uint64_t *hashes = memory_zeroed(layout->server_count, sizeof *hashes);
-    for (uint32_t i = 0; i < layout->member_count; i++) {
+    for (uint32_t i = 0; i < layout->member_count - layout->spare_count; i++) {
         const char *label = placement_label(layout->placement, i);
         hashes[layout->server_of[i]] += XXH3_64bits(label, strlen(label));
     }

@@ -31,6 +31,9 @@ static const struct example {
          "- 'a:1'\n  timeout: 7ms", ""},
         {ROUTE("{'type': 'ModifyExptimeRoute', 'action': 'min', 'exptime': 9, 'target': 'PoolRoute|A'}"),
          "max_ttl: 9s", ""},
+        {ROUTE("{'type': 'FailoverWithExptimeRoute', 'normal': 'PoolRoute|A', 'failover': ['PoolRoute|B'],"
+               "'failover_exptime': 7}"),
+         "stand_in_ttl: 7s", ""},
         {ROUTE("{'type': 'SaltedFailoverRoute', 'pool': 'A'}"), "timeout: 1000ms\n$", ""},
         {ROUTE("{'type': 'OperationSelectorRoute', 'default_policy': 'AllSyncRoute|Pool|A',"
                "'operation_policies': {'get': 'LatestRoute|Pool|A', 'gets': 'FailoverRoute|Pool|A'}}"),

@@ -1,5 +1,6 @@
 #include "simulation/network.h"
 
+#include "backend/fence.h"
 #include "backend/token.h"
 #include "simulation/events.h"
 
@@ -94,6 +95,14 @@ static void trace_message(const struct pipe *pipe, const struct message *message
                    line_length(reply), reply.data);
 }
 
+static void stop_sending(void *subject)
+{
+    struct pipe *pipe = subject;
+    if (is_cut(pipe) || !pipe->cache->is_frozen)
+        drop_messages(&pipe->requests);
+    network_stir();
+}
+
 static void on_reply_due(void *subject);
 static void on_request_due(void *subject);
 
@@ -185,9 +194,9 @@ void network_forget(struct proxy *proxy)
     LIST_FOREACH (pipe, &pipes, in_network) {
         if (pipe->proxy != proxy)
             continue;
-        lower_fence(pipe);
-        if (pipe->is_control)
+        if (pipe->is_control || (pipe->fenced && is_cut(pipe)))
             drop_messages(&pipe->requests);
+        lower_fence(pipe);
     }
 }
 
@@ -297,6 +306,8 @@ void connection_fail(struct connection *connection, enum failure failure)
     if (was_open && failure != FAILURE_CLOSED && has_a_write(&ops) && !connection->worker->exiting) {
         pipe->fenced = server_retain(connection->server);
         pipe->fenced->fences++;
+        pipe->fenced->fenced_at = now;
+        event_at(now + FENCE_SENDS_FOR, stop_sending, pipe);
     }
     if (connection->carries_traffic && op_queue_length(&ops) > 0) {
         connection->server->last_failure = failure;

@@ -55,6 +55,7 @@ static struct layout *layout_for(const struct pool_config *settings, uint32_t li
     for (uint32_t label = 0; label < LABEL_COUNT; label++)
         if (list >> label & 1)
             members[count++] = member_for(label, cache_of_label(list, label));
+    members[count - 1].is_spare = count > 3 && list >> (LABEL_COUNT - 1) & 1;
     *layout = layout_create(&settings->placement, settings->replicas, members, count,
                             &(struct placement_verdict){0});
     INVARIANT(*layout);

@@ -289,13 +289,13 @@ static void begin(uint64_t seed)
 {
     events_begin(seed);
     history_begin();
-    run.has_etcd = getenv("ETCD") || one_in(8);
-    run.variant = (one_in(run.has_etcd ? 3 : 16) ? 0 : QUICK) | (one_in(3) ? REPLICATED : 0) |
+    run.has_etcd = getenv("ETCD") || one_in(16);
+    run.variant = (one_in(run.has_etcd ? 3 : 24) ? 0 : QUICK) | (one_in(3) ? REPLICATED : 0) |
                   (one_in(3) ? WARM : 0) | (one_in(6) ? FEW_DEBTS : 0) | (one_in(12) ? NO_STAND_INS : 0);
     run.proxy_count = (run.has_etcd ? !one_in(8) : one_in(8)) ? 2 + (uint32_t)draw(PROXIES_MAX - 1) : 1;
     run.list = one_in(2) ? 007 : 017;
-    run.stride = run.variant & QUICK && (run.has_etcd || !one_in(32)) ? 150 * MILLISECOND : 2 * SECOND;
-    run.faults_end = now + run.stride * (2 + draw(8));
+    run.stride = run.variant & QUICK && (run.has_etcd || !one_in(128)) ? 150 * MILLISECOND : 2 * SECOND;
+    run.faults_end = now + run.stride * (2 + draw(run.has_etcd ? 8 : 5));
     run.server_faults = 0;
     run.etcd_has_fault = false;
     TRACE("variant %u, with %u proxies%s", run.variant, run.proxy_count, run.has_etcd ? " and etcd" : "");
