@@ -77,12 +77,13 @@ bool coordinator_has_moved_keys(const struct coordinator *coordinator, const str
     return false;
 }
 
-/* A fill has left copies on the servers that were to return, and writes will no longer keep those current. */
+/* The debts of servers that were to join are of no more use. Their copies lie under any later mark. */
 static void note_abandoned(struct coordinator *coordinator)
 {
     for (uint32_t i = 0; view_is_filled(&coordinator->view) && i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
-        if (coordinator_will_serve(coordinator, node) && !coordinator_serves(coordinator, node))
+        if (coordinator_will_serve(coordinator, node) &&
+            layout_find(coordinator->view.now->layout, node->server->id) == PLACEMENT_NONE)
             node_make_cold(node, SWEEP_MEMBERSHIP);
     }
 }

@@ -350,6 +350,9 @@ static void begin_copying(struct coordinator *coordinator)
 {
     const struct view *view = &coordinator->view;
     uint32_t lost = 0;
+    for (uint32_t i = 0; view->now->layout->replicas > 1 && i < coordinator->node_count; i++)
+        lost += coordinator->nodes[i]->empty && !coordinator->nodes[i]->health.down &&
+                ring_standing(view->now, coordinator->nodes[i]->server->id)->state == STATE_SKIPPED;
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
         const struct standing *now = ring_standing(view->now, node->server->id);

@@ -59,13 +59,17 @@ static void choose_source(const struct coordinator *coordinator, struct slice ke
 {
     const struct ring *ring = coordinator->view.now;
     struct targets targets = ring_targets(ring, key, coordinator->store.peers.self);
-    if (targets.barred || ring_find_target(ring, &targets, order->home->server->id) ||
-        !is_kept_current(coordinator, key, order))
+    const struct target *own = ring_find_target(ring, &targets, order->home->server->id);
+    /* A debt keeps only this proxy from reading the key there. */
+    bool is_alone = !coordinator->cluster && !coordinator->has_company;
+    if (targets.barred ||
+        !(own ? is_alone && !view_is_filled(&coordinator->view) : is_kept_current(coordinator, key, order)))
         return;
+    order->home_since = own ? own->since : order->home_since;
     for (uint32_t i = 0; i < targets.count; i++) {
         order->source = coordinator_node(coordinator, ring->layout->server_ids[targets.list[i].server]);
         order->source_since = targets.list[i].since;
-        if (copy_is_possible(coordinator, key, order))
+        if (order->source != order->home && copy_is_possible(coordinator, key, order))
             return;
     }
     order->source = NULL;

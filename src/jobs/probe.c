@@ -74,7 +74,10 @@ static void on_reply(struct op *op, const struct reply *reply)
     if (reply) {
         node->probe.latencies[1] = node->probe.latencies[0];
         node->probe.latencies[0] = node->coordinator->worker->now - op->queued_at;
-        node->sync_is_due |= !node->probe.reused; /* it may have restarted */
+        if (!node->probe.reused) { /* it may have restarted */
+            node->sync_is_due = true;
+            coordinator_wake(node->coordinator);
+        }
     }
     op_free(node->coordinator->worker, op);
     node->probe.asking = false;

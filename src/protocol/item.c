@@ -44,6 +44,14 @@ bool item_changed(const struct request *request, const struct reply *reply)
            reply->code == REPLY_VA;
 }
 
+bool item_was_missing(const struct request *request, const struct reply *reply)
+{
+    if (reply->code == REPLY_NOT_STORED || reply->code == REPLY_NS)
+        return !item_is_add(request);
+    return reply->code == REPLY_NOT_FOUND || reply->code == REPLY_NF || reply->code == REPLY_EN ||
+           reply->code == REPLY_MISS;
+}
+
 bool item_is_delicate(const struct request *request)
 {
     return meta_find(request, 'I');

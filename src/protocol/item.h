@@ -10,6 +10,8 @@
 bool item_decides(const struct request *request);
 /* Whether a write that item_decides() may have changed the item, going by its reply. */
 bool item_changed(const struct request *request, const struct reply *reply);
+/* Whether the reply says that there was no item to act on. */
+bool item_was_missing(const struct request *request, const struct reply *reply);
 /* Whether reading the item back would disturb what the write has left: a stale item's right to recache. */
 bool item_is_delicate(const struct request *request);
 

@@ -80,6 +80,7 @@ static void set_drained(struct draft *draft, uint64_t id, bool drained, uint64_t
 static void bring_back(struct draft *draft, uint64_t id, bool cold)
 {
     ring_set_state(draft->ring, id, STATE_SERVING, 0);
+    ring_edit_standing(draft->ring, id)->drained = false;
     if (cold)
         ring_edit_standing(draft->ring, id)->floor = draft->ring->epoch;
 }
@@ -90,12 +91,12 @@ static void take_over(struct draft *draft, const struct server_report *report, s
     const struct reports *reports = draft->reports;
     if (standing.owner == 0 || standing.owner == reports->self || !(report->owner_gone || reports->forced))
         return;
-    if (standing.drained)
-        set_drained(draft, report->id, true, 0);
-    else if (reports_allow_moves(reports))
-        ring_set_state(draft->ring, report->id, standing.state, reports->self);
-    else
+    if (!reports_allow_moves(reports))
         bring_back(draft, report->id, true);
+    else if (standing.drained)
+        set_drained(draft, report->id, true, 0);
+    else
+        ring_set_state(draft->ring, report->id, standing.state, reports->self);
 }
 
 static uint32_t count_skipped(const struct draft *draft)

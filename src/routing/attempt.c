@@ -124,8 +124,7 @@ static void decide(struct attempt *attempt, const uint64_t *token)
     else if (attempt->router->table->tags_tokens)
         cas_untag_request(&request, server_at(attempt, attempt->decider)->cas_tag);
     send_to(attempt, attempt->decider, &request, 0);
-    if (attempt->decider + 1 < attempt->plan.count && item_is_safe_to_fetch_after(&request) &&
-        !(attempt->holders && item_is_add(&request)))
+    if (attempt->decider + 1 < attempt->plan.count && item_is_safe_to_fetch_after(&request))
         fetch(attempt, attempt->decider);
 }
 
@@ -148,9 +147,14 @@ static void begin_deciding(struct attempt *attempt)
     if (attempt->only_spreads) {
         attempt->step = STEP_DECIDE;
         attempt->changed = attempt->holders != 0;
-    } else if (attempt->decider > 0 && item_is_add(attempt->request)) {
+    } else if (attempt->holders && item_is_add(attempt->request)) {
         attempt->step = STEP_DECIDE;
         item_write_not_stored(&attempt->answer, attempt->request);
+    } else if (attempt->decider > 0 && attempt->router->table->is_shared && !attempt->has_looked_back) {
+        /* Another proxy may have stored the item on all of them, between the one look and the other. */
+        attempt->has_looked_back = true;
+        attempt->hidden = 0;
+        look(attempt, STEP_LOOK, bit(attempt->decider) - 1);
     } else if (other != NO_TARGET) {
         attempt->step = STEP_COMPARE;
         fetch(attempt, attempt->decider);
@@ -212,6 +216,14 @@ static void begin_sending(struct attempt *attempt)
         send_command(attempt, STEP_SEND, all_targets(attempt));
 }
 
+/* Whether the decider has lost it since the look, while a later target has it. */
+static bool has_lost_the_item(const struct attempt *attempt)
+{
+    struct reply answer = reply_in(&attempt->answer);
+    return !attempt->only_spreads && attempt->holders >> attempt->decider > 1 &&
+           item_was_missing(attempt->request, &answer);
+}
+
 /* Returns false if there is no step left. */
 static bool take_next_step(struct attempt *attempt)
 {
@@ -231,6 +243,14 @@ static bool take_next_step(struct attempt *attempt)
         decide_after_comparing(attempt);
         return true;
     case STEP_DECIDE:
+        if (has_lost_the_item(attempt)) {
+            attempt->holders &= ~bit(attempt->decider);
+            attempt->answer_rank = UINT32_MAX;
+            attempt->changed = attempt->has_fetched = false;
+            begin_deciding(attempt);
+            return true;
+        }
+        /* fall through */
     case STEP_LOOK_AGAIN:
         if (!attempt->changed || still_to_spread(attempt) == 0)
             return false;
@@ -249,10 +269,18 @@ static bool take_next_step(struct attempt *attempt)
     return false;
 }
 
+/* Beside other proxies, a debt of a server in service can be paid only by deleting its copy. That is not done
+ * for a `touch`, nor where the client gets an error and so can count on neither value. */
+static bool keeps_its_copy(const struct attempt *attempt)
+{
+    return attempt->plan.count > 1 && attempt->router->table->is_shared && !attempt->is_decided &&
+           (item_decides(attempt->request) || !item_is_replaced(attempt->request));
+}
+
 /* If the result could not be read back, the other replicas keep what they had, and the decider gives way. */
 static uint32_t find_behind(const struct attempt *attempt)
 {
-    if (!attempt->changed)
+    if (!attempt->changed || (attempt->silent != 0 && keeps_its_copy(attempt)))
         return 0;
     if (attempt->decider == NO_TARGET)
         return all_targets(attempt) & ~attempt->current;
@@ -282,8 +310,7 @@ static void advance(struct attempt *attempt)
 /* Of the targets' replies to one command, the client hears the first that found the item. */
 static void consider_answer(struct attempt *attempt, uint32_t target, const struct reply *reply)
 {
-    bool missing = reply->code == REPLY_NOT_FOUND || reply->code == REPLY_NF || reply->code == REPLY_EN ||
-                   reply->code == REPLY_MISS;
+    bool missing = item_was_missing(attempt->request, reply);
     uint32_t rank = (reply_is_error(reply) ? 2 : missing) * NO_TARGET + target;
     attempt->may_have_run = true;
     if (rank > attempt->answer_rank)
@@ -351,7 +378,8 @@ static void on_reply(struct op *op, const struct reply *reply)
         attempt->failure = op->failure;
         if (op->may_have_run && op->form.writes && attempt->step != STEP_CLEAR) {
             attempt->may_have_run = true;
-            write_plan_note_miss(attempt->router, op_key(op), attempt->plan.servers[target]->server);
+            if (!keeps_its_copy(attempt))
+                write_plan_note_miss(attempt->router, op_key(op), attempt->plan.servers[target]->server);
         }
         fleet_report(attempt->router->table->fleet);
     }

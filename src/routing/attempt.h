@@ -8,7 +8,7 @@
  *     decide    sends the command to the first target that has the item, and reads the result back
  *     spread    stores that on the later targets, if their tokens are still as they were at the look
  *
- * Only the very first target may grant an `add`; a later one that has the item can only refuse it. Nothing is
+ * Only the very first target may grant an `add`, and only if no other has the item. Nothing is
  * ever copied to an earlier target, so no replica can revive an item that has been deleted or has expired. */
 #pragma once
 
@@ -47,7 +47,7 @@ struct attempt {
     uint32_t pending, passes, decider, answer_rank;
     uint32_t holders, hidden, current, refused, overtaken;
     uint64_t tokens[REPLICAS_MAX];
-    bool changed, has_fetched;
+    bool changed, has_fetched, has_looked_back;
     struct buffer fetched, compared; /* replies, as they came */
 };
 

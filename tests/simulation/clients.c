@@ -7,7 +7,10 @@
 #include "simulation/events.h"
 #include "simulation/history.h"
 
-enum { PIPELINE_MAX = 4 };
+enum { PIPELINE_MAX = 4, LIMITER = KEY_COUNT - 1, LIMITER_SECONDS = 2 };
+
+/* Servers count whole seconds, each by its own clock, so each copy of a copy can live a second longer. */
+#define LIMITER_LIVES_AT_MOST ((LIMITER_SECONDS + 3) * SECOND)
 
 struct command_sent {
     struct op *op; /* NULL if the place is free */
@@ -33,7 +36,7 @@ struct client_tally client_tally;
 static struct client clients[PROXIES_MAX][CLIENT_WORKERS];
 static uint64_t mean_gap, last_value, last_flush_began, last_flush_ended;
 static uint32_t flushes_in_flight;
-static bool is_lone, is_paused;
+static bool is_lone, is_durable, is_paused;
 
 static struct slice key_name(uint32_t key)
 {
@@ -64,12 +67,30 @@ static void take_flush(struct client *client, const struct command_sent *sent, b
 static void take_read(struct client *client, const struct command_sent *sent, const struct reply *reply)
 {
     client_tally.reads++;
-    if (reply->code != REPLY_VALUE && reply->code != REPLY_VA)
+    if (reply->code != REPLY_VALUE && reply->code != REPLY_VA) {
+        if (is_durable && sent->key != LIMITER && !reply_is_error(reply))
+            history_check_absence(sent->key, sent->began);
         return;
+    }
     client_tally.hits++;
     history_check(sent->key, number_in(reply->value), sent->began);
     if (sent->command == COMMAND_GETS)
         INVARIANT(cas_token(reply, &client->tokens[sent->key]));
+}
+
+static void check_durability(const struct command_sent *sent, bool found_none, bool was_refused,
+                             uint64_t result)
+{
+    bool has_locked = sent->command == COMMAND_ADD && !was_refused,
+         has_counted = sent->command == COMMAND_INCR && !found_none;
+    if (has_counted)
+        history_check_count(sent->key, result);
+    if (has_counted && sent->key == LIMITER)
+        history_check_age(sent->key, result, LIMITER_LIVES_AT_MOST);
+    if ((has_locked || (found_none && sent->command != COMMAND_DELETE)) && sent->key != LIMITER)
+        history_check_absence(sent->key, sent->began);
+    if (has_locked && sent->key != LIMITER)
+        history_check_lock(sent->entry);
 }
 
 static void take_write(const struct command_sent *sent, const struct reply *reply, bool proxy_runs)
@@ -88,6 +109,8 @@ static void take_write(const struct command_sent *sent, const struct reply *repl
                           ? number_in((struct slice){reply->bytes.data, reply->bytes.length - 2})
                           : sent->value;
     history_cancel(sent->entry); /* so that it does not vouch for itself */
+    if (is_durable)
+        check_durability(sent, found_none, was_refused, result);
     if (command == COMMAND_INCR && !found_none)
         history_check(sent->key, result - 1, sent->began);
     else if (command != COMMAND_SET && !found_none && (command != COMMAND_ADD || was_refused))
@@ -149,6 +172,7 @@ static void send_command(struct client *client, enum command command, uint32_t k
     char text[NUMBER_TEXT_MAX];
     request_begin(&request, command, key_name(key));
     request.flags = 0;
+    request.expiry = is_durable && key == LIMITER ? LIMITER_SECONDS : 0;
     request.number = command == COMMAND_CAS ? client->tokens[key] : 1;
     struct command_sent *sent = begin(client, &request, key);
     if (commands[command].syntax == SYNTAX_STORAGE) {
@@ -188,11 +212,15 @@ static void send_any(void *unused)
     };
     uint32_t proxy = (uint32_t)draw(PROXIES_MAX), key = (uint32_t)MIN(draw(KEY_COUNT), draw(KEY_COUNT));
     (void)unused;
+    key = is_durable && one_in(3) ? LIMITER : key;
     for (int i = 1; i < PROXIES_MAX && proxies[proxy].state == PROXY_ABSENT; i++)
         proxy = (proxy + 1) % PROXIES_MAX;
     struct client *client = &clients[proxy][draw(CLIENT_WORKERS)];
     if (!is_paused && can_send(client, key))
-        send_command(client, mix[draw(COUNT_OF(mix))], key);
+        send_command(client,
+                     is_durable && key == LIMITER ? (one_in(4) ? COMMAND_ADD : COMMAND_INCR)
+                                                  : mix[draw(COUNT_OF(mix))],
+                     key);
 }
 
 static void keep_sending(void *unused)
@@ -202,7 +230,7 @@ static void keep_sending(void *unused)
         event_at(now + draw(2 * mean_gap), keep_sending, NULL);
 }
 
-void clients_begin(uint64_t gap, bool proxy_is_lone)
+void clients_begin(uint64_t gap, bool proxy_is_lone, bool nothing_is_lost)
 {
     static const struct parent_type type = {.on_end = on_end};
     for (uint32_t proxy = 0; proxy < PROXIES_MAX; proxy++)
@@ -211,6 +239,7 @@ void clients_begin(uint64_t gap, bool proxy_is_lone)
                 (struct client){.parent.type = &type, .proxy = &proxies[proxy], .worker = worker};
     mean_gap = gap;
     is_lone = proxy_is_lone;
+    is_durable = nothing_is_lost;
     is_paused = false;
     last_value = last_flush_began = last_flush_ended = flushes_in_flight = 0;
     event_at(now, keep_sending, NULL);

@@ -10,8 +10,9 @@ struct client_tally {
 
 extern struct client_tally client_tally;
 
-/* `gap` is the mean time between commands. */
-void clients_begin(uint64_t gap, bool proxy_is_lone);
+/* `gap` is the mean time between commands. Where `nothing_is_lost`, the clients also check locks and
+ * counters, and use the last key as a rate limiter does. */
+void clients_begin(uint64_t gap, bool proxy_is_lone, bool nothing_is_lost);
 /* No command begins from now on, unless it is asked for. */
 void clients_pause(void);
 void clients_crowd_in(void);

@@ -11,6 +11,8 @@ struct write_entry {
     uint64_t value;
     uint64_t began, ended;
     enum { WRITE_PENDING, WRITE_ACKNOWLEDGED, WRITE_CANCELLED, WRITE_FAILED } state;
+    bool is_add;
+    uint64_t acknowledged_at;
 };
 
 static struct write_entry entries[ENTRIES_MAX], *delayed_flush;
@@ -29,8 +31,8 @@ uint64_t history_moment(void)
     if (delayed_flush && delayed_flush->began == NOT_YET && now >= flush_earliest)
         delayed_flush->began = ++moment;
     if (delayed_flush && now >= flush_latest) {
-        *delayed_flush =
-            (struct write_entry){ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED};
+        *delayed_flush = (struct write_entry){
+            ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED, false, now};
         delayed_flush = NULL;
     }
     return ++moment;
@@ -39,7 +41,8 @@ uint64_t history_moment(void)
 struct write_entry *history_start_write(uint32_t key, uint64_t value)
 {
     INVARIANT(entry_count < ENTRIES_MAX);
-    entries[entry_count] = (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING};
+    entries[entry_count] =
+        (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING, false, 0};
     return &entries[entry_count++];
 }
 
@@ -48,6 +51,7 @@ void history_acknowledge(struct write_entry *entry, uint64_t value)
     entry->value = value;
     entry->ended = history_moment();
     entry->state = WRITE_ACKNOWLEDGED;
+    entry->acknowledged_at = now;
 }
 
 void history_cancel(struct write_entry *entry)
@@ -107,4 +111,58 @@ void history_check(uint32_t key, uint64_t value, uint64_t began)
         events_fail("key k%u was found, though it had been removed", key);
     else
         events_fail("key k%u was read with the stale value %ju", key, (uintmax_t)value);
+}
+
+/* The last moment at which a delete of the key may have taken effect. */
+static uint64_t last_removal(uint32_t key)
+{
+    uint64_t last = 0;
+    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
+        if (entry->key == key && entry->value == NO_VALUE && entry->state != WRITE_CANCELLED)
+            last = MAX(last, entry->ended);
+    return last;
+}
+
+static bool is_stored(const struct write_entry *entry, uint32_t key)
+{
+    return entry->key == key && entry->state == WRITE_ACKNOWLEDGED && entry->value != NO_VALUE;
+}
+
+void history_check_absence(uint32_t key, uint64_t began)
+{
+    uint64_t removal = last_removal(key);
+    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
+        if (is_stored(entry, key) && entry->began > removal && entry->ended < began)
+            events_fail("key k%u has lost the value %ju", key, (uintmax_t)entry->value);
+}
+
+void history_check_lock(struct write_entry *own)
+{
+    uint64_t removal = last_removal(own->key);
+    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
+        if (is_stored(entry, own->key) && entry->is_add && MIN(entry->began, own->began) > removal)
+            events_fail("the lock k%u has two holders", own->key);
+    own->is_add = true;
+}
+
+void history_check_count(uint32_t key, uint64_t result)
+{
+    uint64_t overlapped = 0; /* by the store that the counter starts from */
+    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++) {
+        if (entry->key == key && entry->value == result - result % VALUE_STEP)
+            overlapped = entry->ended;
+        if (entry->key == key && entry->value != NO_VALUE && entry->value % VALUE_STEP > 0 &&
+            entry->began < overlapped)
+            return;
+        if (is_stored(entry, key) && entry->value == result)
+            events_fail("the counter k%u has reached %ju twice", key, (uintmax_t)result);
+    }
+}
+
+void history_check_age(uint32_t key, uint64_t value, uint64_t age)
+{
+    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
+        if (is_stored(entry, key) && entry->value == value - value % VALUE_STEP &&
+            now > entry->acknowledged_at + age)
+            events_fail("the counter k%u has outlived its expiry", key);
 }

@@ -19,6 +19,8 @@ static struct {
     uint64_t faults_end;
     uint32_t server_faults;
     bool has_etcd, etcd_has_fault;
+    bool is_durable; /* there are replicas, and the only faults are of one server at a time */
+    uint64_t mended_at;
 } run;
 
 static struct config *config_for(uint32_t variant)
@@ -59,6 +61,7 @@ static void mend_server(void *subject)
     for (uint32_t i = 0; i < PROXIES_MAX; i++)
         proxies[i].is_cut_from[cache - caches] = false;
     run.server_faults--;
+    run.mended_at = now;
     network_stir();
 }
 
@@ -85,7 +88,7 @@ static void kill_server(struct cache *cache)
 static void harm_server(void)
 {
     struct cache *cache = &caches[draw(CACHE_COUNT)];
-    uint64_t kind = draw(8);
+    uint64_t kind = draw(run.is_durable ? 5 : 8);
     if (has_fault(cache) || run.server_faults >= (run.proxy_count > 1 && !run.has_etcd ? 1 : 2))
         return;
     TRACE("cache %td %s", cache - caches,
@@ -248,6 +251,21 @@ static void disturb_proxy(struct proxy *proxy)
     }
 }
 
+/* Whether each key has all its copies again, as far as the proxies can tell. */
+static bool is_whole(void)
+{
+    for (const struct proxy *proxy = proxies; proxy < proxies + run.proxy_count; proxy++) {
+        if (proxy->state != PROXY_RUNNING || proxy->coordinator->view.phase != PHASE_STEADY)
+            return false;
+        for (uint32_t i = 0; i < proxy->coordinator->node_count; i++) {
+            const struct node *node = proxy->coordinator->nodes[i];
+            if (!node->in_service || node->empty || node->server->debts.count > 0)
+                return false;
+        }
+    }
+    return run.server_faults == 0 && now > run.mended_at + run.stride;
+}
+
 static void disturb(void *unused)
 {
     struct proxy *proxy = &proxies[draw(run.proxy_count)];
@@ -255,12 +273,16 @@ static void disturb(void *unused)
     (void)unused;
     if (now >= run.faults_end)
         return;
-    if (kind < 4)
+    if (run.is_durable) {
+        if (is_whole())
+            harm_server();
+    } else if (kind < 4) {
         harm_server();
-    else if (kind == 4)
+    } else if (kind == 4) {
         evict();
-    else if (proxy->state == PROXY_RUNNING && proxy_is_awake(proxy, now))
+    } else if (proxy->state == PROXY_RUNNING && proxy_is_awake(proxy, now)) {
         disturb_proxy(proxy);
+    }
     event_at(now + draw(one_in(3) ? 3 * MILLISECOND : run.stride), disturb, NULL);
 }
 
@@ -293,14 +315,17 @@ static void begin(uint64_t seed)
     run.variant = (one_in(run.has_etcd ? 3 : 24) ? 0 : QUICK) | (one_in(3) ? REPLICATED : 0) |
                   (one_in(3) ? WARM : 0) | (one_in(6) ? FEW_DEBTS : 0) | (one_in(12) ? NO_STAND_INS : 0);
     run.proxy_count = (run.has_etcd ? !one_in(8) : one_in(8)) ? 2 + (uint32_t)draw(PROXIES_MAX - 1) : 1;
+    run.is_durable = (getenv("DURABLE") || one_in(8)) && (run.has_etcd || run.proxy_count == 1);
+    run.variant = run.is_durable ? (run.variant & QUICK) | REPLICATED : run.variant;
     run.list = one_in(2) ? 007 : 017;
     run.stride = run.variant & QUICK && (run.has_etcd || !one_in(128)) ? 150 * MILLISECOND : 2 * SECOND;
-    run.faults_end = now + run.stride * (2 + draw(run.has_etcd ? 8 : 5));
+    run.faults_end = now + run.stride * (2 + draw(run.has_etcd || run.is_durable ? 8 : 5));
+    run.mended_at = 0;
     run.server_faults = 0;
     run.etcd_has_fault = false;
     TRACE("variant %u, with %u proxies%s", run.variant, run.proxy_count, run.has_etcd ? " and etcd" : "");
     prepare_caches();
-    clients_begin(run.stride / 12, run.proxy_count == 1 && !run.has_etcd);
+    clients_begin(run.stride / 12, run.proxy_count == 1 && !run.has_etcd, run.is_durable);
     for (uint32_t i = 0; i < PROXIES_MAX; i++) {
         proxies[i].index = i;
         proxies[i].uses_etcd = run.has_etcd;

@@ -1,5 +1,5 @@
 /* SCHEDULES and SEED choose how many schedules are run, and the first. With TRACE set, each is told in full,
- * and with ETCD set, each has a cluster. */
+ * with ETCD set, each has a cluster, and with DURABLE set, each that can checks that no item is lost. */
 #include "simulation/clients.h"
 #include "simulation/events.h"
 #include "simulation/schedule.h"
