@@ -2,9 +2,19 @@
 
 #include "admin/writer.h"
 #include "base/log.h"
+#include "base/number.h"
 #include "daemon/settle.h"
+#include "jobs/drains.h"
 
 #include <stdlib.h>
+
+bool order_flag(struct evhttp_request *request, const char *name)
+{
+    struct parameter parameter = http_parameter(request, name);
+    bool is_set = parameter.data && http_names(parameter, "true");
+    free(parameter.data);
+    return is_set;
+}
 
 /* libevent keeps a request whose peer has left until it is answered. */
 static void on_reloaded(void *request, bool succeeded, struct slice messages)
@@ -30,11 +40,13 @@ struct order {
         char *pool;
         struct server_label server;
         uint64_t server_id;
-        bool changes;
+        bool changes, is_cold;
+        bool repeats;     /* an earlier pool has the same servers, and so the same keys */
         uint64_t trusted; /* the epoch of an order to trust */
     } * subjects;
     size_t count;
-    bool drains;
+    bool drains, is_cold, is_forced;
+    uint64_t roll; /* the id of the `mcringctl roll` that gives it, or 0 */
 };
 
 static const struct service *service_named(const struct daemon *daemon, const char *name)
@@ -68,15 +80,15 @@ static bool is_drained(const struct node *node)
 
 static bool is_to_be_drained(const struct node *node)
 {
-    return node->order == ORDER_NONE ? is_drained(node) : node->order != ORDER_RESTORE;
+    return node->order == ORDER_NONE ? is_drained(node) : !order_restores(node->order);
 }
 
 /* Returns false, having refused the request, if the pool cannot do it. */
-static bool select_servers(struct order *order, const struct service *service, struct parameter name,
-                           bool forced)
+static bool select_servers(struct order *order, const struct service *service, struct parameter name)
 {
     const struct coordinator *coordinator = service->coordinator;
-    bool changes = false, takes_one_up = false, leaves_one_up = false;
+    bool changes = false, takes_one_up = false, leaves_one_up = false, is_marked = false;
+    size_t first = order->count;
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         const struct node *node = coordinator->nodes[i];
         const struct server_label *label = &node->server->label;
@@ -93,12 +105,17 @@ static bool select_servers(struct order *order, const struct service *service, s
                                     .changes = is_to_be_drained(node) != order->drains};
         changes |= subject->changes;
         takes_one_up |= node->in_service;
+        is_marked |= node->is_marked;
     }
+    for (size_t i = first; i < order->count; i++)
+        order->subjects[i].is_cold = order->is_cold || (order->is_forced && !leaves_one_up);
     const char *obstacle = NULL;
     if (changes && coordinator->has_company && !coordinator->forced)
         obstacle = "another proxy uses these servers, and would not follow";
-    else if (order->drains && takes_one_up && !leaves_one_up && !forced)
+    else if (order->drains && takes_one_up && !leaves_one_up && !order->is_forced)
         obstacle = "no other server is up, so draining this one takes force";
+    else if (!order->drains && is_marked)
+        obstacle = "the config marks this server as drained: take that out, and reload";
     if (obstacle)
         http_refuse(order->request, HTTP_CLASH, POOL_FORMAT "%s", service->pool->settings->name, obstacle);
     return !obstacle;
@@ -112,28 +129,38 @@ static struct node *node_of(const struct daemon *daemon, const struct subject *s
 
 static bool is_handing_over(const struct node *node)
 {
-    return node && node->order == ORDER_DRAIN && !is_drained(node) && node->coordinator->fill.started_at > 0;
+    return node && node->order == ORDER_DRAIN && !is_drained(node) &&
+           (node->coordinator->fill.started_at > 0 || node->coordinator->cluster);
 }
 
 static void answer_drain(struct daemon *daemon, void *context)
 {
     struct order *order = context;
     struct buffer body = {0};
-    const struct subject *late = NULL;
+    const struct subject *late = NULL, *refused = NULL;
     write_open(&body, NULL, '{');
     write_open(&body, "servers", '[');
     for (const struct subject *each = order->subjects; each < order->subjects + order->count; each++) {
         const struct node *node = node_of(daemon, each);
         late = node && is_drained(node) != is_to_be_drained(node) && !is_handing_over(node) ? each : late;
+        if (node && order->drains && !is_to_be_drained(node) && node_order_was_refused(node))
+            refused = each;
         write_open(&body, NULL, '{');
         write_text(&body, "pool", each->pool);
         write_text(&body, "name", each->server.name);
         write_boolean(&body, "changed", each->changes);
         write_boolean(&body, "handing_over", is_handing_over(node));
+        if (order->roll != 0)
+            write_boolean(&body, "repeats", each->repeats);
         write_close(&body, '}');
     }
     buffer_append(&body, SLICE("]}"));
-    if (late)
+    /* A roll follows its orders to their end in any case. */
+    if (refused && order->roll == 0)
+        http_refuse(order->request, HTTP_CLASH,
+                    SERVER_FORMAT "was not drained: %s (--cold drains it without its keys)", refused->pool,
+                    refused->server.name, node_of(daemon, refused)->coordinator->fill.outcome);
+    else if (late && order->roll == 0)
         http_refuse(order->request, HTTP_CLASH,
                     SERVER_FORMAT "has the order, but it has not taken effect yet", late->pool,
                     late->server.name);
@@ -143,18 +170,43 @@ static void answer_drain(struct daemon *daemon, void *context)
     free_order(order);
 }
 
+static void give_order(struct daemon *daemon, struct order *order)
+{
+    for (uint32_t i = 0; order->roll != 0 && i < daemon->service_count; i++)
+        for (uint32_t n = 0; n < daemon->services[i].coordinator->node_count; n++) {
+            struct node *node = daemon->services[i].coordinator->nodes[n];
+            node->roll.id = node->in_service ? 0 : node->roll.id;
+        }
+    for (struct subject *each = order->subjects; each < order->subjects + order->count; each++) {
+        struct node *node = node_of(daemon, each);
+        for (const struct subject *earlier = order->subjects; earlier < each; earlier++)
+            each->repeats |= node_of(daemon, earlier) == node;
+        node->roll.id = order->roll;
+        node->roll.at = clock_now();
+        if (order->drains)
+            coordinator_order_drain(node->coordinator, node,
+                                    each->is_cold ? ORDER_DRAIN_COLD : drains_order_for(node));
+        else
+            coordinator_order_drain(node->coordinator, node, order->roll != 0 ? ORDER_REFILL : ORDER_RESTORE);
+    }
+}
+
 /* A machine under maintenance is so for every pool that uses it. */
 static void drain_or_restore(struct evhttp_request *request, struct daemon *daemon, bool drains)
 {
     struct parameter name = http_parameter(request, "server"), pool = http_parameter(request, "pool");
-    struct parameter force = http_parameter(request, "force");
+    struct parameter roll = http_parameter(request, "roll");
     struct order *order = memory_allocate(sizeof *order);
-    *order = (struct order){.request = request, .drains = drains};
+    *order = (struct order){.request = request,
+                            .drains = drains,
+                            .is_cold = order_flag(request, "cold"),
+                            .is_forced = order_flag(request, "force")};
+    if (!roll.data || !number_parse((struct slice){roll.data, roll.length}, INT64_MAX, &order->roll))
+        order->roll = 0;
     bool stands = true;
     for (uint32_t i = 0; stands && name.data && i < daemon->service_count; i++)
         if (!pool.data || http_names(pool, daemon->services[i].pool->settings->name))
-            stands =
-                select_servers(order, &daemon->services[i], name, force.data && http_names(force, "true"));
+            stands = select_servers(order, &daemon->services[i], name);
     if (!name.data)
         http_refuse(request, HTTP_BADREQUEST, "say which server, with server=NAME");
     else if (order->count == 0 && pool.data)
@@ -163,15 +215,12 @@ static void drain_or_restore(struct evhttp_request *request, struct daemon *daem
         http_refuse(request, HTTP_NOTFOUND, "no server has the name or address \"%s\"", name.data);
     free(name.data);
     free(pool.data);
-    free(force.data);
+    free(roll.data);
     if (!stands || order->count == 0) {
         free_order(order);
         return;
     }
-    for (size_t i = 0; i < order->count; i++) {
-        struct node *node = node_of(daemon, &order->subjects[i]);
-        coordinator_order_drain(node->coordinator, node, drains ? ORDER_DRAIN : ORDER_RESTORE);
-    }
+    give_order(daemon, order);
     settle_await(daemon, answer_drain, order);
 }
 

@@ -3,6 +3,9 @@
 
 #include "admin/http.h"
 
+/* Whether the request has this parameter, as "true". */
+bool order_flag(struct evhttp_request *request, const char *name);
+
 void order_reload(struct evhttp_request *request, struct daemon *daemon);
 void order_drain(struct evhttp_request *request, struct daemon *daemon);
 void order_restore(struct evhttp_request *request, struct daemon *daemon);

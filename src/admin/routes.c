@@ -4,6 +4,7 @@
 #include "admin/keys.h"
 #include "admin/orders.h"
 #include "admin/page.h"
+#include "admin/progress.h"
 #include "admin/prometheus.h"
 #include "admin/purge.h"
 #include "base/text.h"
@@ -113,6 +114,7 @@ const struct http_route http_routes[] = {
     {"/api/v1/reload", ACCESS_OPERATORS, order_reload},
     {"/api/v1/drain", ACCESS_OPERATORS, order_drain},
     {"/api/v1/restore", ACCESS_OPERATORS, order_restore},
+    {"/api/v1/progress", ACCESS_OPERATORS, progress_answer},
     {"/api/v1/trust", ACCESS_OPERATORS, order_trust},
     {"/api/v1/keys", ACCESS_OPERATORS, keys_answer},
     {"/api/v1/purge", ACCESS_OPERATORS, purge_answer},

@@ -28,6 +28,7 @@ struct server_config {
     struct placement_member member;
     enum discovery_kind discovery;
     const char *zone; /* NULL if it is in none */
+    bool drained;
 };
 
 enum { ROUTES_MAX = 10000, ALLOWED_PREFIXES_MAX = 1000, SHADOW_WHOLE = 1000000 };

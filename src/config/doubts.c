@@ -51,8 +51,6 @@ void doubts_report(const struct pool_config *pool, const struct node_entry *sour
         {"exclusive_servers", pool->exclusive_servers && !pool->stale_protection,
          "does nothing while stale protection is off"},
         {"clean_rate", !pool->exclusive_servers, "does nothing unless exclusive_servers is true"},
-        {"warm_up_rate", !pool->warm_up, "does nothing unless warm_up is true"},
-        {"warm_up_timeout", !pool->warm_up, "does nothing unless warm_up is true"},
         {"replicas", pool->server_count == 0, "does nothing in a pool without servers"},
         {"spare_servers", !pool->auto_eject_hosts,
          "take keys only from a drained server, with auto_eject_hosts: false"},

@@ -146,6 +146,8 @@ static void read_server(const struct reader *reader, const struct node_entry *it
         report_warning(reader->report, item->line, "name overrides the one in " QUOTED, line->text);
     if (!wrong && name && server->discovery != DISCOVERY_NONE)
         wrong = "dns+, dnssrv+, dnssrvnoa+ and elasticache+ take no name, since each stands for many servers";
+    if (!wrong && server->drained && server->discovery != DISCOVERY_NONE)
+        wrong = "drained is for a single server, and this entry stands for many";
     if (!wrong && name && (!name[0] || strlen(name) > SYNTAX_NAME_MAX))
         wrong = "a name must be 1 to 255 bytes long";
     if (wrong)
@@ -170,8 +172,13 @@ static void read_servers(const struct reader *reader)
         struct pool_config *pool = reader->pool;
         pool->server_count = list->count;
         pool->servers = arena_zeroed(reader->storage, list->count, sizeof *pool->servers);
-        for (uint32_t i = 0; i < list->count; i++)
+        bool are_all_drained = true;
+        for (uint32_t i = 0; i < list->count; i++) {
             read_server(reader, &list->entries[i], &pool->servers[i]);
+            are_all_drained &= pool->servers[i].drained;
+        }
+        if (are_all_drained)
+            report_error(reader->report, line, "every server is drained: at least one must take the keys");
     }
 }
 

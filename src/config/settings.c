@@ -107,11 +107,11 @@ const struct setting pool_settings[] = {
 
     {NAMED(replicas), AS_COUNT(1, REPLICAS_MAX), "1", "How many servers hold each item."},
     {NAMED(warm_up), AS_BOOLEAN, "false",
-     "Fill a server that joins or returns empty, before it takes its keys."},
-    {NAMED(warm_up_rate), AS_COUNT(0, 1000000000), "20000",
+     "Fill a server that joins or returns empty, before it takes its keys. Always on with replicas."},
+    {NAMED(warm_up_rate), AS_COUNT(0, 1000000000), "500000",
      "The most keys that a warm-up copies per second. 0 sets no limit."},
     {NAMED(warm_up_timeout), AS_MILLISECONDS(1), "60m",
-     "How long a warm-up may take, before the server joins with what it has."},
+     "How long a warm-up may take, before the server joins with what it has, or a drain fails."},
 
     {NAMED(track_hot_keys), AS_BOOLEAN, "false",
      "Sample the busiest keys and show them on the admin port. Keys can be secrets."},
@@ -152,6 +152,8 @@ const struct setting server_settings[] = {
     {"name", SERVER(member.name), AS_TEXT, NULL,
      "Stands for the server when keys are placed, so that its address can change without moving them."},
     {"zone", SERVER(zone), AS_TEXT, NULL, "An item's replicas go to different zones where possible."},
+    {"drained", SERVER(drained), AS_BOOLEAN, "false",
+     "Hand the server's keys over and keep it out of service, as `mcringctl drain` does."},
     {0},
 };
 

@@ -1,16 +1,77 @@
 /* mcringctl reload, drain, restore and trust: the commands that change the running daemon. */
-#include "ctl/amount.h"
 #include "ctl/console.h"
-#include "ctl/remote.h"
+#include "ctl/progress.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
-enum { POLL_MICROSECONDS = 200000 };
+static bool is_busy(const json_t *pool)
+{
+    const json_t *server;
+    size_t i;
+    json_array_foreach (json_object_get(pool, "servers"), i, server)
+        if (progress_is(server, "has_order"))
+            return true;
+    return progress_is(pool, "changing") || !progress_is(pool, "has_layout");
+}
+
+static const json_t *busy_pool(const struct progress *progress)
+{
+    const json_t *pool;
+    size_t i;
+    json_array_foreach (progress_pools(progress), i, pool)
+        if (is_busy(pool))
+            return pool;
+    return NULL;
+}
+
+/* Returns whether all went well, and says why if not. `former` is the pool before the reload, or NULL. */
+static bool judge_pool(const json_t *pool, const json_t *former)
+{
+    const char *name = remote_text(pool, "name"), *trouble = remote_text(pool, "trouble");
+    bool is_well = progress_number(pool, "cold_joins") <= progress_number(former, "cold_joins");
+    if (!is_well)
+        console_warn("pool %s: the warm-up has ended early, so some keys are cold: %s", name, trouble);
+    const json_t *server;
+    size_t i;
+    json_array_foreach (json_object_get(pool, "servers"), i, server) {
+        if (progress_is(server, "marked") && !progress_is(server, "drained")) {
+            console_warn("pool %s: server %s was not drained: %s", name, remote_text(server, "name"),
+                         trouble);
+            is_well = false;
+        }
+    }
+    return is_well;
+}
+
+static bool await_reload(struct progress *progress)
+{
+    json_t *before = json_incref(progress_pools(progress));
+    const json_t *pool;
+    size_t i;
+    progress_restart(progress);
+    do
+        progress_refresh(progress);
+    while ((pool = busy_pool(progress)) &&
+           progress_pause(progress, pool, remote_text(pool, "name"), "changing"));
+    progress_hide(progress);
+    bool is_complete = !pool;
+    if (pool)
+        console_warn("pool %s: --timeout has passed, and %s", remote_text(pool, "name"),
+                     progress_is(pool, "has_layout") ? "a change is still under way"
+                                                     : "its new servers are not in force yet");
+    json_array_foreach (progress_pools(progress), i, pool)
+        if (!is_busy(pool))
+            is_complete &= judge_pool(pool, remote_find(before, remote_text(pool, "name"), i));
+    json_decref(before);
+    return is_complete;
+}
 
 static int reload(const struct arguments *arguments)
 {
-    bool as_json = arguments_text(arguments, "json");
+    bool as_json = arguments_text(arguments, "json"), waits = arguments_text(arguments, "wait");
+    struct progress progress = progress_begin(arguments);
+    if (waits)
+        progress_refresh(&progress);
     json_t *outcome = remote_ask(arguments, "POST", "reload", NULL), *message;
     bool reloaded = json_is_true(json_object_get(outcome, "reloaded"));
     size_t i;
@@ -18,70 +79,87 @@ static int reload(const struct arguments *arguments)
         console_warn("%s", json_string_value(message));
     if (!reloaded)
         console_warn("the reload failed, and the running config stays");
+    bool succeeded = reloaded && (!waits || await_reload(&progress));
+    if (waits)
+        json_object_set_new(outcome, "complete", json_boolean(succeeded));
     if (as_json)
         console_json(json_incref(outcome));
-    else if (reloaded)
+    else if (succeeded)
         puts("reloaded");
+    else if (reloaded)
+        console_warn("the new config has been loaded all the same");
     json_decref(outcome);
-    return reloaded ? EXIT_SUCCESS : EXIT_FAILURE;
+    progress_end(&progress);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* So that a script may stop the server next. Returns whether it has been drained in the end. */
-static bool await_hand_over(const struct arguments *arguments, const json_t *ordered)
+/* Each returns what has become of one pool's server, or else sets `why` it has failed. */
+typedef const char *order_follower(struct progress *progress, json_t *ordered, char **why);
+
+static const char *follow_drain(struct progress *progress, json_t *ordered, char **why)
 {
-    for (;; usleep(POLL_MICROSECONDS)) {
-        json_t *status = remote_status(arguments);
-        const json_t *pool = remote_find(json_object_get(status, "pools"), remote_text(ordered, "pool"), 0);
-        bool warming = pool && remote_metric(pool, "warming");
-        const json_t *server = remote_find(json_object_get(pool, "servers"), remote_text(ordered, "name"), 0);
-        bool drained = !server || remote_metric(server, "drained");
-        if (isatty(STDERR_FILENO))
-            fprintf(stderr, warming ? "\rhanding over %s" : "\r\033[K%.0s",
-                    amount_progress(warming ? remote_metric(pool, "warm_up_progress_ratio") : 1).text);
-        json_decref(status);
-        if (!warming)
-            return drained;
-    }
+    if (!progress_is(ordered, "handing_over"))
+        return progress_is(ordered, "changed") ? "is drained" : "was already drained";
+    if (arguments_text(progress->arguments, "no-wait"))
+        return "is handing its keys over";
+    json_object_set_new(ordered, "handing_over", json_false());
+    *why = progress_await_drain(progress, remote_text(ordered, "pool"), remote_text(ordered, "name"));
+    return *why ? "was not drained" : "is drained";
 }
 
-static int order(const struct arguments *arguments, const char *if_changed, const char *if_not)
+static const char *follow_restore(struct progress *progress, json_t *ordered, char **why)
+{
+    const char *pool = remote_text(ordered, "pool"), *name = remote_text(ordered, "name");
+    bool changed = progress_is(ordered, "changed");
+    if (!arguments_text(progress->arguments, "wait"))
+        return changed ? "is restored, and will return after good probes" : "was not drained";
+    progress_refresh(progress);
+    if (!changed && progress_is(progress_server(progress_pool(progress, pool), name), "in_service"))
+        return "was not drained";
+    *why = progress_await_return(progress, pool, name);
+    return *why ? "was not restored in full" : "is back in service";
+}
+
+static int order(const struct arguments *arguments, order_follower *follow)
 {
     bool as_json = arguments_text(arguments, "json");
+    struct progress progress = progress_begin(arguments);
     json_t *outcome =
         remote_ask(arguments, "POST", arguments->command->name,
                    PARAMETERS("server", arguments->operands[0], "pool", arguments_text(arguments, "pool"),
-                              "force", arguments_text(arguments, "force") ? "true" : NULL));
+                              "force", arguments_text(arguments, "force") ? "true" : NULL, "cold",
+                              arguments_text(arguments, "cold") ? "true" : NULL));
     int status = EXIT_SUCCESS;
     json_t *server;
     size_t i;
     json_array_foreach (json_object_get(outcome, "servers"), i, server) {
-        const char *words = json_is_true(json_object_get(server, "changed")) ? if_changed : if_not;
-        bool handing_over = json_is_true(json_object_get(server, "handing_over"));
-        if (handing_over && arguments_text(arguments, "no-wait")) {
-            words = "is handing its keys over";
-        } else if (handing_over) {
-            json_object_set_new(server, "handing_over", json_false());
-            status = await_hand_over(arguments, server) ? status : EXIT_FAILURE;
-            words = status == EXIT_SUCCESS ? if_changed : "was restored meanwhile";
+        const char *pool = remote_text(server, "pool"), *name = remote_text(server, "name");
+        char *why = NULL;
+        const char *words = follow(&progress, server, &why);
+        if (why) {
+            console_warn("pool %s: server %s %s: %s", pool, name, words, why);
+            json_object_set_new(server, "failure", json_string(why));
+            status = EXIT_FAILURE;
+        } else if (!as_json) {
+            console_line("pool %s: server %s %s", pool, name, words);
         }
-        if (!as_json)
-            console_line("pool %s: server %s %s", remote_text(server, "pool"), remote_text(server, "name"),
-                         words);
+        free(why);
     }
     if (as_json)
         console_json(json_incref(outcome));
     json_decref(outcome);
+    progress_end(&progress);
     return status;
 }
 
 static int drain(const struct arguments *arguments)
 {
-    return order(arguments, "is drained", "was already drained");
+    return order(arguments, follow_drain);
 }
 
 static int restore(const struct arguments *arguments)
 {
-    return order(arguments, "is restored, and will return after good probes", "was not drained");
+    return order(arguments, follow_restore);
 }
 
 static int trust(const struct arguments *arguments)
@@ -105,7 +183,13 @@ const struct subcommand reload_command = {
     .name = "reload",
     .summary = "Have the daemon read its config again, and wait for the outcome.",
     .usage = "[FLAG...]",
-    .flags = (const struct subcommand_flag[]){REMOTE_FLAG, {0}},
+    .flags =
+        (const struct subcommand_flag[]){
+            REMOTE_FLAG,
+            {"wait", NULL, "Also for the warm-ups, drains and restores that it begins.", 0},
+            PROGRESS_TIMEOUT_FLAG,
+            {0},
+        },
     .run = reload,
 };
 
@@ -118,7 +202,9 @@ const struct subcommand drain_command = {
             REMOTE_FLAG,
             {"pool", "NAME", "Only in this pool, rather than in all that have it.", 0},
             {"force", NULL, "Even if no other server of the pool is up.", 0},
-            {"no-wait", NULL, "With warm_up, return before its keys have been handed over.", 0},
+            {"cold", NULL, "At once, without handing its keys over.", 0},
+            {"no-wait", NULL, "Return before its keys have been handed over.", 0},
+            PROGRESS_TIMEOUT_FLAG,
             {0},
         },
     .least_operands = 1,
@@ -134,6 +220,8 @@ const struct subcommand restore_command = {
         (const struct subcommand_flag[]){
             REMOTE_FLAG,
             {"pool", "NAME", "Only in this pool, rather than in all that have it.", 0},
+            {"wait", NULL, "Return once it has been refilled and is in service.", 0},
+            PROGRESS_TIMEOUT_FLAG,
             {0},
         },
     .least_operands = 1,

@@ -13,7 +13,8 @@
     X(ring)            \
     X(compare)         \
     X(trace)           \
-    X(detect) X(import) X(status) X(top) X(reload) X(drain) X(restore) X(trust) X(keys) X(purge) X(check)
+    X(detect)          \
+    X(import) X(status) X(top) X(reload) X(drain) X(restore) X(roll) X(trust) X(keys) X(purge) X(check)
 
 struct subcommand_flag {
     const char *name;

@@ -1,6 +1,7 @@
 #include "jobs/coordinator.h"
 
 #include "jobs/cluster.h"
+#include "jobs/drains.h"
 #include "jobs/gather.h"
 #include "jobs/nodes.h"
 #include "jobs/pay.h"
@@ -55,7 +56,7 @@ static bool awaits_leader(const struct coordinator *coordinator)
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         const struct node *node = coordinator->nodes[i];
         awaits |= node->order != ORDER_NONE && view->phase == PHASE_STEADY &&
-                  ring_standing(view->now, node->server->id)->drained == (node->order == ORDER_RESTORE);
+                  ring_standing(view->now, node->server->id)->drained == order_restores(node->order);
     }
     return awaits && cluster_is_in_touch(coordinator->cluster);
 }
@@ -182,6 +183,7 @@ static void take_step(void *context)
     records_review(coordinator);
     flush_job_tend(coordinator);
     fill_review(coordinator);
+    drains_review(coordinator);
     advance_view(coordinator);
     journal_review(coordinator);
     publish_review(coordinator);
@@ -294,12 +296,19 @@ void coordinator_configure(struct coordinator *coordinator, struct pool *const *
         store_set_layout(&coordinator->store, coordinator->layout);
     }
     records_note_config(coordinator);
+    drains_note_config(coordinator);
     publish_tables(coordinator);
     coordinator_wake(coordinator);
 }
 
 void coordinator_order_drain(struct coordinator *coordinator, struct node *node, enum drain_order order)
 {
+    /* It may have restarted so quickly that nothing has shown it yet. */
+    if (order_restores(order) && ring_standing(coordinator->view.now, node->server->id)->drained) {
+        node->empty |= coordinator->layout->options.distribution != DISTRIBUTION_RANDOM;
+        node->sync_is_due = true;
+    }
+    node->was_restored = false;
     node->order = order;
     node->order_epoch = store_new_epoch(&coordinator->store);
     coordinator_wake(coordinator);

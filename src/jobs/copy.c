@@ -135,6 +135,7 @@ static void store(struct copy *copy, const struct op *op, const struct reply *fe
     } else if (!may_store(copy->coordinator)) {
         end(copy, copy->order.debt ? COPY_DONE : COPY_FAILED, copy->order.source);
     } else {
+        copy->order.was_found = true;
         if (is_in_place(copy))
             meta_add(&request, 'C', copy->token);
         cap_for_stand_in(copy, &request);

@@ -29,7 +29,8 @@ struct copy_order {
     struct debt *debt; /* that it pays, or NULL */
     /* Never called before copy_start() returns. `culprit` is the node that failed or refused. */
     void (*on_end)(const struct copy_order *order, enum copy_outcome outcome, struct node *culprit);
-    uint64_t run; /* for the caller */
+    uint64_t run, fingerprint; /* for the caller */
+    bool was_found;            /* by the end: the source had the item, and it was sent to the home */
 };
 
 void copy_start(struct coordinator *coordinator, struct slice key, const struct copy_order *order);

@@ -4,6 +4,11 @@
 #include "base/number.h"
 #include "jobs/coordinator.h"
 
+#include <xxhash.h>
+
+/* Keys that need no copy take no room in the window, and must not keep the control thread from its probes. */
+enum { KEYS_PER_TURN = 16384 };
+
 bool fill_is_wanted(const struct coordinator *coordinator)
 {
     return coordinator->settings->warm_up || coordinator->view.now->layout->replicas > 1;
@@ -78,7 +83,8 @@ void fill_stop(struct coordinator *coordinator)
     fill->run++;
     fill->has_begun = fill->is_copying = fill->is_done = false;
     fill->under_way = 0;
-    fill->keys_total = fill->keys_done = 0;
+    fill->keys_total = fill->keys_done = fill->keys_copied = 0;
+    fingerprints_free(&fill->copied);
     fill->trouble[0] = '\0';
 }
 
@@ -120,10 +126,23 @@ static bool moves_keys(const struct coordinator *coordinator)
     return view->next->layout_id != view->now->layout_id;
 }
 
+static void note_moves(struct coordinator *coordinator)
+{
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        struct node *node = coordinator->nodes[i];
+        if (coordinator_serves(coordinator, node) == coordinator_will_serve(coordinator, node))
+            continue;
+        node->move.was_filled = view_is_filled(&coordinator->view) && !coordinator->fill.outcome[0];
+        node->move.is_counted = coordinator->fill.is_done;
+        node->move.keys = coordinator->fill.keys_copied;
+    }
+}
+
 void fill_note_commit(struct coordinator *coordinator)
 {
     struct fill *fill = &coordinator->fill;
     const char *name = coordinator->settings->name, *why = fill_obstacle(coordinator);
+    note_moves(coordinator);
     if (view_is_filled(&coordinator->view))
         why = fill->outcome[0] ? fill->outcome : NULL;
     else if (!why || !(fill_is_wanted(coordinator) || fill->started_at > 0) || !moves_keys(coordinator))
@@ -145,6 +164,7 @@ void fill_note_commit(struct coordinator *coordinator)
 static void end_copying(struct fill *fill)
 {
     end_scan(fill);
+    fingerprints_free(&fill->copied);
     memcpy(fill->outcome, fill->trouble, sizeof fill->outcome);
     fill->is_done = true;
 }
@@ -181,19 +201,45 @@ static const char *hand_over_obstacle(const struct coordinator *coordinator,
     return fill_obstacle(coordinator);
 }
 
+/* Why the server cannot be given all its keys, or NULL. */
+static const char *refill_obstacle(const struct coordinator *coordinator, const struct server_report *report)
+{
+    const struct view *view = &coordinator->view;
+    if (view_is_filled(view) && ring_serves(view->next, report->id) && coordinator->fill.trouble[0])
+        return coordinator->fill.trouble;
+    return fill_obstacle(coordinator);
+}
+
+static const char *find_refusal(const struct coordinator *coordinator, const struct reports *reports)
+{
+    const char *why = NULL;
+    for (uint32_t i = 0; !why && i < reports->server_count; i++) {
+        const struct server_report *report = &reports->servers[i];
+        enum server_state state = ring_standing(coordinator->view.now, report->id)->state;
+        if (report->order == ORDER_DRAIN && state != STATE_OUT)
+            why = hand_over_obstacle(coordinator, report);
+        else if (report->order == ORDER_REFILL && state != STATE_SERVING)
+            why = refill_obstacle(coordinator, report);
+        if (why)
+            log_warning(SERVER_FORMAT "was not %s: %s", coordinator->settings->name,
+                        coordinator->nodes[i]->server->label.name,
+                        report->order == ORDER_DRAIN ? "drained" : "restored", why);
+    }
+    return why;
+}
+
 void fill_review_reports(struct coordinator *coordinator, struct reports *reports)
 {
     struct fill *fill = &coordinator->fill;
-    const char *why = NULL;
+    const char *why = coordinator->view.phase == PHASE_RECORDING ? NULL : find_refusal(coordinator, reports);
     reports->may_fill = !fill_obstacle(coordinator);
-    for (uint32_t i = 0; !why && coordinator->view.phase != PHASE_RECORDING && i < reports->server_count;
-         i++) {
-        const struct server_report *report = &reports->servers[i];
-        if (report->order == ORDER_DRAIN &&
-            ring_standing(coordinator->view.now, report->id)->state != STATE_OUT &&
-            (why = hand_over_obstacle(coordinator, report)))
-            log_warning(SERVER_FORMAT "was not drained: %s", coordinator->settings->name,
-                        coordinator->nodes[i]->server->label.name, why);
+    for (struct server_report *each = reports->servers; each < reports->servers + reports->server_count;
+         each++) {
+        if (each->order == ORDER_REFILL)
+            each->order =
+                why && !ring_serves(coordinator->view.now, each->id) ? ORDER_DRAIN_COLD : ORDER_RESTORE;
+        else if (each->order == ORDER_DRAIN && why)
+            each->order = ORDER_NONE;
     }
     if (!why)
         return;
@@ -201,9 +247,6 @@ void fill_review_reports(struct coordinator *coordinator, struct reports *report
     fill->refused = store_new_epoch(&coordinator->store);
     reports->epoch = store_new_epoch(&coordinator->store);
     coordinator->journal.totals.failed_drains++;
-    for (uint32_t i = 0; i < reports->server_count; i++)
-        if (reports->servers[i].order == ORDER_DRAIN)
-            reports->servers[i].order = ORDER_NONE;
     coordinator_wake(coordinator);
 }
 
@@ -240,6 +283,9 @@ static void on_copied(const struct copy_order *order, enum copy_outcome outcome,
     if (order->run != fill->run)
         return;
     fill->under_way--;
+    fill->keys_copied += order->was_found;
+    if (order->was_found && coordinator->view.now->layout->replicas > 1 && !fill->is_done)
+        fingerprints_add(&fill->copied, order->fingerprint);
     if (outcome == COPY_REFUSED)
         fill_note_refusal(coordinator, culprit);
     else if (outcome == COPY_BLOCKED)
@@ -261,8 +307,17 @@ static void copy_item(struct coordinator *coordinator, struct slice key)
         find_homes(view, coordinator->store.peers.self, fill->source->server->id, key, &source, homes);
     for (uint32_t i = 0; i < count; i++) {
         struct node *home = coordinator_node(coordinator, view->next->layout->server_ids[homes[i].server]);
-        struct copy_order order = {fill->source, home,      source.since, homes[i].since,
-                                   NULL,         on_copied, fill->run};
+        struct copy_order order = {.source = fill->source,
+                                   .home = home,
+                                   .source_since = source.since,
+                                   .home_since = homes[i].since,
+                                   .on_end = on_copied,
+                                   .run = fill->run};
+        order.fingerprint = XXH3_64bits_withSeed(
+            key.data, key.length, home->server->id ^ coordinator->store.peers.self ^ fill->attempted_at);
+        if (fingerprints_have(&fill->copied, order.fingerprint))
+            continue;
+        pace_count(&fill->pace, coordinator->settings->warm_up_rate, coordinator->worker->now);
         if (copy_is_possible(coordinator, key, &order)) {
             fill->under_way++;
             copy_start(coordinator, key, &order);
@@ -281,10 +336,14 @@ static void copy_more(struct coordinator *coordinator)
     struct fill *fill = &coordinator->fill;
     uint64_t now = coordinator->worker->now;
     struct listed_item item;
-    while (fill->scan && fill->under_way < copies_window(&coordinator->copies) &&
-           pace_allows(&fill->pace, now) && records_allow_changes(coordinator) &&
-           scan_take(fill->scan, &item)) {
-        pace_count(&fill->pace, coordinator->settings->warm_up_rate, now);
+    for (uint32_t taken = 0; fill->scan && fill->under_way < copies_window(&coordinator->copies) &&
+                             pace_allows(&fill->pace, now) && records_allow_changes(coordinator);
+         taken++) {
+        if (taken == KEYS_PER_TURN || !scan_take(fill->scan, &item)) {
+            if (taken > 0 && fill->under_way == 0)
+                coordinator_wake_by(coordinator, now + MILLISECOND);
+            return;
+        }
         fill->keys_done++;
         copy_item(coordinator, listed_key(&item));
     }

@@ -3,6 +3,7 @@
  * pay.h turns into copies too. If the view is called off and proposed again, the copying starts afresh. */
 #pragma once
 
+#include "jobs/fingerprints.h"
 #include "jobs/pace.h"
 #include "jobs/scan.h"
 #include "store/shared_view.h"
@@ -27,7 +28,11 @@ struct fill {
     uint32_t under_way;
     struct pace pace;
     uint64_t keys_total, keys_done, passed_over; /* of the sources, whether they move or not */
-    char trouble[TROUBLE_SIZE];                  /* why not everything was copied, or empty */
+    uint64_t keys_copied;
+    /* Any replica may be the only one that has a key, so all are listed. These copies need not be made again.
+     */
+    struct fingerprints copied;
+    char trouble[TROUBLE_SIZE]; /* why not everything was copied, or empty */
 };
 
 /* Whether changes are filled that the operator has not ordered. */
@@ -39,7 +44,7 @@ const char *fill_obstacle(const struct coordinator *coordinator);
 void fill_review(struct coordinator *coordinator);
 void fill_tend(struct coordinator *coordinator);
 
-/* Voids the orders to drain that cannot be carried out, just before view_next() reads them. */
+/* Voids the orders to drain or refill that cannot be carried out, just before view_next() reads them. */
 void fill_review_reports(struct coordinator *coordinator, struct reports *reports);
 void fill_note_refusal(struct coordinator *coordinator, const struct node *node);
 /* The change is to take effect without a fill. `why` must last. */

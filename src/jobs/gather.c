@@ -31,14 +31,14 @@ static bool is_ready(const struct coordinator *coordinator, const struct node *n
 
 /* An order to restore lasts until the server serves, so that it is filled, unless it is drained again first.
  */
-static void review_order(const struct coordinator *coordinator, struct node *node,
-                         const struct standing *standing)
+static void review_order(struct node *node, const struct standing *standing)
 {
-    bool has_ended = node->order == ORDER_RESTORE
+    if (node->order == ORDER_REFILL && standing->state != STATE_SERVING && node_order_was_refused(node))
+        node->order = ORDER_DRAIN_COLD;
+    bool has_ended = order_restores(node->order)
                          ? standing->state == STATE_SERVING || (standing->drained && node->was_restored)
-                         : standing->drained ||
-                               (node->order == ORDER_DRAIN && node->order_epoch <= coordinator->fill.refused);
-    node->was_restored = node->order == ORDER_RESTORE && !standing->drained && !has_ended;
+                         : standing->drained || (node->order == ORDER_DRAIN && node_order_was_refused(node));
+    node->was_restored = order_restores(node->order) && !standing->drained && !has_ended;
     if (has_ended)
         node->order = ORDER_NONE;
 }
@@ -49,7 +49,7 @@ static struct server_report report_on(struct coordinator *coordinator, struct no
     const struct standing *standing = ring_standing(view->now, node->server->id);
     review_debts(coordinator, node, standing);
     node->ready = is_ready(coordinator, node, standing);
-    review_order(coordinator, node, standing);
+    review_order(node, standing);
     bool owner_gone = standing->owner != 0 && !peers_include(&coordinator->store.peers, standing->owner,
                                                              view->now->layout, coordinator->worker->now);
     return (struct server_report){node->server->id, node->health.down, node->ready, node->cold,

@@ -100,6 +100,11 @@ void node_forget_pool(struct node *node, const struct pool *pool)
     }
 }
 
+bool node_order_was_refused(const struct node *node)
+{
+    return node->order_epoch > 0 && node->order_epoch <= node->coordinator->fill.refused;
+}
+
 void node_make_cold(struct node *node, enum sweep_reason reason)
 {
     if (!node->cold)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jobs/quorum.h"
+#include "jobs/survey.h"
 #include "jobs/tally.h"
 #include "ring/health.h"
 #include "ring/reports.h"
@@ -40,6 +41,19 @@ struct node {
     bool is_flushing;
     bool owes_flush; /* without stale protection, nothing else keeps a flush_all that it missed */
     enum sweep_reason cold_reason;
+
+    /* For maintenance. */
+    bool is_marked;    /* as drained, in the config */
+    uint64_t drain_at; /* when that may next be tried */
+    struct {
+        bool was_filled; /* and every key was copied */
+        bool is_counted; /* by this proxy */
+        uint64_t keys;
+    } move; /* the last change that took it into or out of service */
+    struct {
+        uint64_t id, at;
+    } roll; /* the `mcringctl roll` that has got as far as this server, or zeroed */
+    struct survey survey;
 
     struct sync sync;
     bool sync_is_due, sync_is_thorough;
@@ -98,6 +112,8 @@ static inline bool node_is_reachable(const struct node *node)
 {
     return node->left_at == 0 && (!node->health.down || node->health.answers);
 }
+
+bool node_order_was_refused(const struct node *node);
 
 /* It has missed writes that no debt will tell of, and so gets a new floor when it returns. */
 void node_make_cold(struct node *node, enum sweep_reason reason);

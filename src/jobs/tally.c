@@ -104,7 +104,8 @@ static void count_opinions(const struct shared_view *shared, uint64_t refused,
                        (opinion->order == ORDER_DRAIN && opinion->order_epoch <= refused);
         if (is_current && !is_void && !record_epoch_is_absurd(opinion->order_epoch) &&
             opinion->order_epoch > votes->order_epoch) {
-            votes->order = opinion->order;
+            bool has_failed = opinion->order == ORDER_REFILL && opinion->order_epoch <= refused;
+            votes->order = has_failed ? ORDER_DRAIN_COLD : opinion->order;
             votes->order_epoch = opinion->order_epoch;
         }
     }

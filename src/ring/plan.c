@@ -200,7 +200,16 @@ static void plan_layout(struct draft *draft)
 {
     if (draft->reports->layout->id == draft->ring->layout_id)
         return;
+    struct layout *former = layout_retain(draft->ring->layout);
     ring_set_layout(draft->ring, draft->reports->layout);
+    /* A server that is to be drained as it joins takes no keys in between. */
+    for (uint32_t i = 0; reports_allow_moves(draft->reports) && i < draft->ring->layout->server_count; i++) {
+        uint64_t id = draft->ring->layout->server_ids[i];
+        if (layout_find(former, id) == PLACEMENT_NONE &&
+            is_to_be_drained(draft, reports_on(draft->reports, id)))
+            set_drained(draft, id, true, draft->reports->self);
+    }
+    layout_release(former);
     draft->ejects = plan_ejects(draft->ring, draft->reports);
     for_each_server(draft, eject);
 }

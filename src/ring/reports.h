@@ -4,8 +4,15 @@
 
 #include "ring/ring.h"
 
-/* These numbers are stored in etcd. A drain hands the server's keys over first, unless it is a cold one. */
-enum drain_order { ORDER_NONE, ORDER_DRAIN, ORDER_RESTORE, ORDER_DRAIN_COLD, ORDER_COUNT };
+/* These numbers are stored in etcd. A drain hands the server's keys over first, unless it is a cold one.
+ * A refill is a restore that turns into a cold drain if any key cannot be copied, so view_next() never sees
+ * one. */
+enum drain_order { ORDER_NONE, ORDER_DRAIN, ORDER_RESTORE, ORDER_DRAIN_COLD, ORDER_REFILL, ORDER_COUNT };
+
+static inline bool order_restores(enum drain_order order)
+{
+    return order == ORDER_RESTORE || order == ORDER_REFILL;
+}
 
 struct server_report {
     uint64_t id;
