@@ -3,8 +3,12 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "ring/reports.h"
 #include "ring/ring_edit.h"
 #include "store/layout_record.h"
+#include "store/roster.h"
+#include "store/shared_view.h"
+#include "store/stamp.h"
 #include "store/state.h"
 
 #include <stdlib.h>
@@ -222,6 +226,87 @@ START_TEST(the_state_file_is_pinned_and_reads_back)
 }
 END_TEST
 
+static struct layout *layout_of_ring(void *ring, uint64_t id)
+{
+    struct layout *layout = ((struct ring *)ring)->layout;
+    return layout->id == id ? layout : NULL;
+}
+
+START_TEST(a_shared_view_is_pinned_and_reads_back)
+{
+    struct ring *ring = make_ring();
+    struct shared_view read, shared = {.view = {900, PHASE_SWITCHING, (enum change_kind)1, ring,
+                                                ring_finish(ring_copy(ring, 900))},
+                                       .cluster_id = AUTHOR,
+                                       .leader = 7,
+                                       .founded = 400,
+                                       .wanted = 11,
+                                       .admits = 800,
+                                       .excluded = 500,
+                                       .is_paused = true,
+                                       .refused = 450,
+                                       .trouble = "a source has failed"};
+    opinions_add(&shared.servers, (struct opinion){21, OPINION_COLD | OPINION_EMPTY, 0, 0});
+    struct buffer text = {0}, again = {0};
+    shared_view_write(&text, &shared);
+    for (size_t length = 0; length < buffer_length(&text); length++)
+        ck_assert_msg(shared_view_read((struct slice){text.memory, length}, layout_of_ring, ring, &read),
+                      "its first %zu bytes pass for a view", length);
+    ck_assert_pstr_eq(shared_view_read(buffer_bytes(&text), layout_of_ring, ring, &read), NULL);
+    shared_view_write(&again, &read);
+    expect_bytes(&text, SEEDS "view/switching");
+    expect_bytes(&again, SEEDS "view/switching");
+    shared_view_free(&read);
+    shared_view_free(&shared);
+}
+END_TEST
+
+START_TEST(a_proxys_two_keys_are_pinned_and_read_back)
+{
+    struct member_report report = {11, 700, 800, true, false, true, 200, 100, {300, 1800000000000}, {0}};
+    opinions_add(&report.servers, (struct opinion){21, OPINION_DOWN | OPINION_COLD, 0, 0});
+    opinions_add(&report.servers, (struct opinion){22, OPINION_READY, ORDER_DRAIN, 750});
+    struct buffer joined = seed(SEEDS "roster/joined"), text = {0}, again = {0}, own = {0};
+    member_write_report(&text, &report);
+    const struct entry keys[] = {{"000000000000002a/joined", buffer_bytes(&joined), false, 1},
+                                 {"000000000000002a/report", buffer_bytes(&text), false, 2}};
+    struct roster roster = {0};
+    roster_update(&roster, &(struct entries){keys, 2, 2}, 0);
+    ck_assert(roster.count == 1 && roster.members[0].id == 42 && roster.members[0].state == MEMBER_LIVE);
+    ck_assert_str_eq(roster.members[0].name, "web-1");
+    ck_assert_str_eq(roster.members[0].version, "2.0.0");
+    member_write_report(&again, &roster.members[0].report);
+    roster_free(&roster);
+    roster_update(&roster, &(struct entries){keys, 1, 3}, 0);
+    ck_assert_int_eq(roster.members[0].state, MEMBER_LEFT);
+
+    member_write_joined(&own, "web-1", true);
+    ck_assert(slice_equals(buffer_bytes(&own),
+                           SLICE("mcring 1\nleft 1\nname web-1\nversion " MCRING_VERSION "\n")));
+    expect_bytes(&text, SEEDS "roster/report");
+    expect_bytes(&again, SEEDS "roster/report");
+    roster_free(&roster);
+    opinions_free(&report.servers);
+    buffer_free(&joined);
+    buffer_free(&own);
+}
+END_TEST
+
+START_TEST(a_stamp_is_pinned_and_reads_back)
+{
+    struct stamp stamp = {.cluster_id = AUTHOR, .epoch = 900, .admits = 800, .ring = 700, .used = 600};
+    struct buffer text = {0};
+    stamp_write(&text, &stamp);
+    struct stamp read = stamp_read(buffer_bytes(&text));
+    ck_assert_mem_eq(&read, &stamp, sizeof stamp);
+    for (size_t length = 0; length < buffer_length(&text); length++)
+        ck_assert_uint_eq(stamp_read((struct slice){text.memory, length}).cluster_id, 0);
+    ck_assert_uint_eq(stamp_read(SLICE("mcring 2\nstamp 6 900 800 700 600\n")).cluster_id, 0);
+    ck_assert_uint_eq(stamp_read(SLICE("mcring 1\nstamp 6 900 901 700 600\n")).cluster_id, 0);
+    expect_bytes(&text, SEEDS "stamp/used");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("formats");
@@ -232,6 +317,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_layout_and_its_id_are_pinned_and_read_back, 0, COUNT_OF(layouts));
     tcase_add_test(tests, announcements_are_pinned_and_read_back);
     tcase_add_test(tests, the_state_file_is_pinned_and_reads_back);
+    tcase_add_test(tests, a_shared_view_is_pinned_and_reads_back);
+    tcase_add_test(tests, a_proxys_two_keys_are_pinned_and_read_back);
+    tcase_add_test(tests, a_stamp_is_pinned_and_reads_back);
     suite_add_tcase(suite, tests);
     return suite;
 }
