@@ -1,5 +1,6 @@
 # make               both programs, in build/; installs nothing
 # make demo          three memcached servers and the proxy, on loopback
+# make demo-cluster  the same with etcd and three proxies
 # make test          unit and integration tests (ONLY=health picks programs by name; MEMCACHED=path, the server)
 # make test-clients  real Python, PHP, Ruby, Perl and Java clients against the proxy
 # make test-monitoring  the metrics and alerts in promtool, and the status page in Chromium
@@ -9,6 +10,7 @@
 # make fuzz          each parser under libFuzzer (FUZZ_SECONDS=600; ONLY=config picks one)
 # make bench         the comparison with twemproxy, and what each option costs
 # make bench-placement  the time to place a key, for each distribution
+# make bench-cluster    what etcd costs, with up to 100 proxies
 # make bench-scaling    the cost of jobs ten and a hundred times the usual size
 # make lint          formatting, static analysis and layering (`make format` mends the first)
 # make install       under PREFIX and DESTDIR (also uninstall, dist and deb: see docs/deployment.md)
@@ -89,6 +91,11 @@ demo:
 	$(call need,$(DEMO_PACKAGES))
 	@$(MAKE) $(PARALLEL) -s all
 	@tests/scripts/demo.sh $(BUILD)
+
+demo-cluster:
+	$(call need,$(DEMO_PACKAGES) etcd-server)
+	@$(MAKE) $(PARALLEL) -s all
+	@tests/scripts/demo.sh --cluster $(BUILD)
 
 clean:
 	$(RM) -r $(BUILD)
@@ -183,6 +190,11 @@ bench:
 	@$(MAKE) $(PARALLEL) -s all $(BUILD)/tests/bench/load
 	@python3 -B tests/bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
 
+bench-cluster:
+	$(call need,$(BENCH_PACKAGES) etcd-server)
+	@$(MAKE) $(PARALLEL) -s all $(BUILD)/tests/bench/load
+	@python3 -B tests/bench/cluster.py --build $(BUILD) $(BENCH_FLAGS)
+
 bench-placement: $(BUILD)/tests/bench/placement
 	@$<
 
@@ -228,6 +240,6 @@ include conf/packaging.mk
 
 .PHONY: all libraries simulate fuzz demo clean bench bench-placement bench-scaling format lint lint-c lint-format lint-layers lint-scripts \
         test test-unit test-integration test-clients test-address test-thread run-tests run-clients \
-        test-monitoring run-monitoring
+        test-monitoring run-monitoring demo-cluster bench-cluster
 .SECONDARY:
 -include $(shell find $(BUILD)/obj $(BUILD)/lint -name '*.d' 2>/dev/null)

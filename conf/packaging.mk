@@ -84,7 +84,7 @@ DEB_REVISION   ?= 1
 dist:
 	@mkdir -p $(BUILD)
 	tar --create --gzip --file $(BUILD)/$(RELEASE).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
-	    --mode=go=rX --exclude=__pycache__ --exclude='*~' --transform='s|^|$(RELEASE)/|S' $(DIST_FILES)
+	    --mode=go=rX --exclude=__pycache__ --exclude=credentials --exclude='*~' --transform='s|^|$(RELEASE)/|S' $(DIST_FILES)
 
 comma := ,
 space := $() $()

@@ -44,6 +44,13 @@ spec:
             - --max-buffer-memory=256MiB
             - --shutdown-timeout=10s
             - --log-format=json
+          # Among the others, a proxy goes by its host name, which is the pod's.
+          env:
+            - name: MCRING_ETCD
+              value: https://etcd-0.etcd:2379,https://etcd-1.etcd:2379,https://etcd-2.etcd:2379
+            - {name: MCRING_ETCD_CA, value: /credentials/ca.pem}
+            - {name: MCRING_ETCD_CERT, value: /credentials/cert.pem}
+            - {name: MCRING_ETCD_KEY, value: /credentials/key.pem}
           ports:
             - {name: memcache, containerPort: 11211}
             - {name: admin, containerPort: 9150}
@@ -68,10 +75,13 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/mcring, readOnly: true}
+            - {name: credentials, mountPath: /credentials, readOnly: true}
             - {name: scratch, mountPath: /tmp}
       volumes:
         - name: config
           configMap: {name: mcring}
+        - name: credentials
+          secret: {secretName: mcring-credentials}
         - name: scratch
           emptyDir: {}
 ---

@@ -6,6 +6,3 @@ cache:
   servers:
     - dnssrv+_memcache._tcp.memcached
   distribution: ring
-
-  # The proxies notice each other and hold the ring still, so that none reads a value that another has
-  # overwritten. While a memcached pod is down, reads of its keys miss and writes of them fail.

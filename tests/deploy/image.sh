@@ -153,7 +153,7 @@ the_kubernetes_settings_find_servers_by_dns() {
     start_container -- "${arguments[@]}"
     expect_a_key_is_served 11211 beside
     expect_in "$(in_container mcringctl status)" "memcached-1.$domain"
-    grep -qE 'HD t(2[0-9][0-9]|30[01])' <<<"$(ask 11211 'mg greeting-0 t\r\nquit\r\n')"
+    expect_in "$(ask 11211 'mg greeting-0 t\r\nquit\r\n')" 'HD t-1'
     for path in /readyz /healthz; do
         grep -q "path: $path" docker/kubernetes/mcring.yaml
         expect_in "$(ask 9150 "GET $path HTTP/1.0\r\nHost: 127.0.0.1:9150\r\n\r\n")" ' 200 '

@@ -116,7 +116,9 @@ the_compose_file_is_valid_and_publishes_one_port_on_loopback() {
     docker-compose --file docker/compose.yaml config >"$scratch/compose"
     expect "$(grep -cE 'published:|:[0-9]+/tcp' "$scratch/compose")" 1
     grep -q 127.0.0.1 "$scratch/compose"
-    quietly "$build/mcring" -t --servers "$(sed -n 's/ *MCRING_SERVERS: //p' "$scratch/compose")"
+    quietly "$build/mcring" -t --servers "$(sed -n 's/ *MCRING_SERVERS: //p' "$scratch/compose" | sort -u)"
+    expect "$(grep -c 'MCRING_ETCD: https://' "$scratch/compose")" 3
+    grep -q -- --client-cert-auth "$scratch/compose"
 }
 
 the_manifests_agree_with_each_other_and_the_proxy() {

@@ -1,4 +1,4 @@
-/* Follows the instructions that `make demo` prints. */
+/* Follows the instructions that `make demo` and `make demo-cluster` print. */
 #include "support/harness.h"
 
 static const char *printed(const char *output, const char *start)
@@ -10,11 +10,13 @@ static const char *printed(const char *output, const char *start)
 
 START_TEST(the_demo_does_what_it_says_and_cleans_up)
 {
-    int ports[5];
+    bool is_cluster = _i;
+    int ports[9];
     const char *list = "";
     for (size_t i = 0; i < COUNT_OF(ports); i++)
         list = text("%s %d", list, ports[i] = scratch_port());
-    struct process *demo = process_start("demo", "exec tests/scripts/demo.sh " BUILD_DIRECTORY "%s", list);
+    struct process *demo = process_start("demo", "exec tests/scripts/demo.sh %s " BUILD_DIRECTORY "%s",
+                                         is_cluster ? "--cluster" : "", list);
     WAIT_UNTIL(strstr(file_read(demo->log), "Ctrl-C"));
     const char *output = file_read(demo->log), *try_a_key = printed(output, "printf ");
     const char *answer = text("STORED\r\n%sEND\r\n", value_reply("greeting", "hello"));
@@ -23,6 +25,8 @@ START_TEST(the_demo_does_what_it_says_and_cleans_up)
     ck_assert_int_eq(run("%s", printed(output, "  kill ")).status, 0);
     WAIT_UNTIL(strstr(file_read(demo->log), " is down"));
     ck_assert_str_eq(run("%s", try_a_key).output, answer);
+    if (is_cluster)
+        ck_assert_str_eq(run("%s", printed(output, "printf 'get ")).output, answer + strlen("STORED\r\n"));
 
     process_signal(demo, SIGINT);
     ck_assert_int_eq(process_wait(demo), 0);
@@ -36,6 +40,6 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("demo");
-    tcase_add_test(harness_case(suite, "demo"), the_demo_does_what_it_says_and_cleans_up);
+    tcase_add_loop_test(harness_case(suite, "demo"), the_demo_does_what_it_says_and_cleans_up, 0, 2);
     return suite;
 }

@@ -20,7 +20,14 @@ apt_get() {
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
 }
 
+# Debian starts etcd as a service, which nothing here uses. One that was there before is not ours to stop.
+stops_etcd=
+case "$missing " in
+*" etcd-server "*) [ ! -d /run/systemd/system ] || systemctl cat etcd >/dev/null 2>&1 || stops_etcd=yes ;;
+esac
+
 # One unreachable source fails the update, though the others may well hold all that is needed.
 apt_get update || true
 # shellcheck disable=SC2086 # one word per package
 apt_get install --no-install-recommends $missing >/dev/null
+[ -z "$stops_etcd" ] || $sudo systemctl disable --now etcd
