@@ -98,8 +98,13 @@ static void stop(void *relay)
 
 struct relay *relay_start(const char *target)
 {
+    return relay_start_at(scratch_address(), target);
+}
+
+struct relay *relay_start_at(const char *address, const char *target)
+{
     struct relay *relay = scratch_zeroed(sizeof *relay);
-    relay->address = scratch_address();
+    relay->address = address;
     relay->target = target;
     relay->listener = wire_listen(relay->address);
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, relay->orders), 0);

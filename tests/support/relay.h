@@ -21,6 +21,7 @@ struct relay {
 };
 
 struct relay *relay_start(const char *target);
+struct relay *relay_start_at(const char *address, const char *target);
 
 /* Each returns once it has taken effect. */
 
