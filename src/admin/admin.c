@@ -2,6 +2,7 @@
 
 #include "admin/http.h"
 #include "admin/keys.h"
+#include "admin/proxies.h"
 #include "admin/stats_port.h"
 
 enum { CONTROL_SOCKET_MODE = 0660 };
@@ -45,6 +46,7 @@ bool admin_open(struct admin *admin, struct daemon *daemon)
 void admin_close(struct admin *admin)
 {
     keys_close();
+    proxies_close();
     admin_listener_close(&admin->web);
     admin_listener_close(&admin->stats);
     admin_listener_close(&admin->control);

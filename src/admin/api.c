@@ -65,8 +65,10 @@ static void write_server(struct buffer *out, const struct server_figures *figure
                figures->up        ? "up"
                : figures->warming ? "warming"
                : figures->drained ? "drained"
+               : figures->joining ? "joining"
                                   : "down");
     write_text(out, "reason", figures->reason);
+    write_text(out, "change", figures->change);
     write_count(out, "down_seconds", node->out_since == 0 ? 0 : (now - MIN(node->out_since, now)) / SECOND);
     write_text(out, "cold_because", figures->cold_because);
     write_text(out, "awaits_flush", figures->awaits_flush);
@@ -91,8 +93,9 @@ static void write_pool(struct buffer *out, const struct pool_figures *view, uint
     const struct pool_config *settings = view->settings;
     const struct coordinator *coordinator = view->service->coordinator;
     const struct journal *journal = &coordinator->journal;
-    struct buffer notes = {0};
+    struct buffer notes = {0}, problems = {0};
     notes_on_pool(&notes, view);
+    notes_on_problems(&problems, view);
     write_open(out, NULL, '{');
     write_text(out, "name", settings->name);
     write_text(out, "listen", settings->listens ? address_format(&settings->listen).text : "");
@@ -103,6 +106,11 @@ static void write_pool(struct buffer *out, const struct pool_figures *view, uint
     write_boolean(out, "server_tls", settings->server_tls);
     write_boolean(out, "server_login", settings->server_auth_file != NULL);
     write_text(out, "held_still_because", view->held_still ? "other proxies use the same servers" : NULL);
+    write_text(out, "shadow", settings->shadow.pool ? settings->shadow.pool->name : NULL);
+    write_text(out, "last_fill_ended_because", view->last_fill_incomplete ? coordinator->fill.outcome : NULL);
+    write_text(out, "health", notes_health(view));
+    write_lines(out, "problems", buffer_bytes(&problems));
+    buffer_free(&problems);
     write_notes(out, &notes);
     write_metrics(out, SCOPE_POOL, view);
     write_open(out, "servers", '[');

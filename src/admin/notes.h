@@ -4,5 +4,10 @@
 
 #include "admin/snapshot.h"
 
+/* "healthy", "degraded" or "down", or NULL for an entry that has only routes. */
+const char *notes_health(const struct pool_figures *pool);
+/* What makes a pool less than healthy, besides servers that are down. */
+void notes_on_problems(struct buffer *out, const struct pool_figures *pool);
+
 void notes_on_pool(struct buffer *out, const struct pool_figures *pool);
 void notes_on_server(struct buffer *out, const struct server_figures *server);

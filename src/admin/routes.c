@@ -6,6 +6,7 @@
 #include "admin/page.h"
 #include "admin/progress.h"
 #include "admin/prometheus.h"
+#include "admin/proxies.h"
 #include "admin/purge.h"
 #include "base/text.h"
 
@@ -108,6 +109,7 @@ const struct http_route http_routes[] = {
     {"/readyz", ACCESS_MACHINES, answer_readiness},
     {"/", ACCESS_READERS, answer_page},
     {"/api/v1/status", ACCESS_READERS, answer_status},
+    {"/api/v1/proxies", ACCESS_READERS, proxies_answer},
     {"/api/v1/ring", ACCESS_READERS, answer_ring},
     {"/api/v1/locate", ACCESS_READERS, answer_location},
     {"/api/v1/hot-keys", ACCESS_READERS, answer_hot_keys},

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
+#include "jobs/cluster.h"
 
 #define MILLION UINT64_C(1000000)
 
@@ -12,8 +13,11 @@ struct server_figures {
     char name[SERVER_NAME_SIZE + sizeof " ()" + ADDRESS_TEXT_SIZE]; /* no other in the pool has the same */
     const char *reason;                                             /* why it is out of service, or NULL */
     const char *cold_because, *awaits_flush, *awaits_sweep;         /* reasons too, or NULL */
+    const char *change;        /* "joining", "leaving", "draining" or NULL */
+    const char *short_because; /* why its keys lack a copy, or NULL */
     struct server_counters counters;
     uint64_t up, drained, warming, cold, marked, lacks_tokens;
+    uint64_t joining, slow, disputed, short_of_copies;
     uint64_t ejections, weight, share, queued, connections, replies, debts;
 };
 
@@ -25,7 +29,10 @@ struct pool_figures {
     struct fleet_totals totals;
     uint64_t clients, servers_up, debts, debt_limit, debt_bytes;
     uint64_t other_proxies, held_still;
-    uint64_t replicas, warming, warm_up_progress;
+    uint64_t replicas, warming, warm_up_progress, last_fill_incomplete;
+    uint64_t missing_copies, short_servers;
+    uint64_t routes_only, has_lease;
+    uint64_t clustered, leading, etcd_unreachable, leaderless, config_differs, disputed_servers, change_wait;
     struct server_figures *servers;
     uint64_t server_count;
 };
@@ -48,5 +55,10 @@ void snapshot_free(struct snapshot *snapshot);
 /* The figure that lies `offset` bytes into a snapshot or its figures, or the `index`th of an array there. */
 uint64_t snapshot_figure(const void *view, size_t offset, size_t index);
 
-/* Whether every pool can serve. If not, appends the reason to `why`. */
+/* NULL if the pool is in none, or has only routes. */
+struct cluster *snapshot_cluster(const struct service *service);
+
+/* Why the pool cannot serve, or NULL. */
+const char *snapshot_outage(const struct service *service);
+/* Whether every pool that clients depend on can serve. If not, appends the reason to `why`. */
 bool snapshot_is_ready(const struct daemon *daemon, struct buffer *why);

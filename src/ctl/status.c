@@ -13,7 +13,7 @@ static void add_notes(struct grid *grid, const json_t *server)
     struct buffer notes = {0};
     if (remote_metric(server, "warming"))
         buffer_append(&notes, SLICE("being filled"));
-    else if (!remote_metric(server, "up"))
+    else if (!remote_metric(server, "up") && !remote_metric(server, "joining"))
         buffer_format(&notes, "for %s: %s",
                       amount_time(json_number_value(json_object_get(server, "down_seconds"))).text,
                       remote_text(server, "reason"));
@@ -28,16 +28,25 @@ static void add_notes(struct grid *grid, const json_t *server)
 
 static void print_pool(const json_t *pool)
 {
+    const char *listen = remote_text(pool, "listen"), *on = *listen ? " on " : "";
     putchar('\n');
-    console_line("pool %s on %s: %.0f of %.0f servers up, %.0f clients, %.0f debts",
-                 remote_text(pool, "name"), remote_text(pool, "listen"), remote_metric(pool, "members_up"),
-                 remote_metric(pool, "members"), remote_metric(pool, "clients"),
-                 remote_metric(pool, "trust_table_keys"));
+    if (remote_metric(pool, "routes_only")) {
+        console_line("pool %s%s%s: routes only, %.0f clients", remote_text(pool, "name"), on, listen,
+                     remote_metric(pool, "clients"));
+        return;
+    }
+    console_line("pool %s%s%s: %.0f of %.0f servers up, %.0f clients, %.0f debts", remote_text(pool, "name"),
+                 on, listen, remote_metric(pool, "members_up"), remote_metric(pool, "members"),
+                 remote_metric(pool, "clients"), remote_metric(pool, "trust_table_keys"));
     const json_t *note, *server;
     size_t i;
+    json_array_foreach (json_object_get(pool, "problems"), i, note)
+        console_line("%s", json_string_value(note));
     json_array_foreach (json_object_get(pool, "notes"), i, note)
         console_line("%s", json_string_value(note));
-    if (remote_metric(pool, "warming"))
+    if (remote_metric(pool, "warming") && remote_metric(pool, "clustered") && !remote_metric(pool, "leading"))
+        console_line("warming up: the leader copies the keys, and shows the progress");
+    else if (remote_metric(pool, "warming"))
         console_line("warming up %s", amount_progress(remote_metric(pool, "warm_up_progress_ratio")).text);
     struct grid grid =
         GRID("SERVER", "ADDRESS", "STATE", ">SHARE", ">REQUESTS", ">HITS", ">FAILED", ">EJECTIONS", "");

@@ -14,7 +14,8 @@
     X(compare)         \
     X(trace)           \
     X(detect)          \
-    X(import) X(status) X(top) X(reload) X(drain) X(restore) X(roll) X(trust) X(keys) X(purge) X(check)
+    X(import)          \
+    X(status) X(proxies) X(top) X(reload) X(drain) X(restore) X(roll) X(trust) X(keys) X(purge) X(check)
 
 struct subcommand_flag {
     const char *name;

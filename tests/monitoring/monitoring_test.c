@@ -1,4 +1,5 @@
 /* What the daemon serves, as Prometheus's own tool and a real browser see it. */
+#include "support/etcd.h"
 #include "support/harness.h"
 #include "support/watched.h"
 
@@ -55,7 +56,7 @@ END_TEST
 
 START_TEST(the_open_page_shows_a_warm_up)
 {
-    const char *settings = "warm_up: true, warm_up_rate: 2";
+    const char *settings = "warm_up: true, warm_up_rate: 2, warm_up_timeout: 99m";
     struct watched watched = watched_start(settings);
     struct mcring *mcring = watched.cluster.mcring;
     for (int i = 0; i < 1000; i++)
@@ -63,7 +64,7 @@ START_TEST(the_open_page_shows_a_warm_up)
     watched.cluster.caches[0] = cache_start("");
     watched_rename(&watched, "a", settings);
     char *config = file_read(mcring->config_path);
-    strstr(config, "warm_up_rate: 2")[strlen("warm_up_rate: ")] = '0';
+    memcpy(strstr(config, "99m"), "1s ", strlen("99m"));
     mcring_write_config(mcring, config);
     expect_success(run(WATCH_PAGE " warm-up %s %d", watched.admin, mcring->process->pid));
 }
@@ -82,6 +83,39 @@ START_TEST(the_open_page_shows_that_the_ring_is_held_still)
 }
 END_TEST
 
+START_TEST(the_page_shows_every_pool_and_can_be_read_on_a_phone)
+{
+    const char *admin = scratch_address(), *listen = scratch_address(), *control = scratch_path("control");
+    const char *name = "memcached-1.memcached.production-eu-west-1.svc.cluster.local";
+    const char *real =
+        pool_yaml("main", listen, LONG_TIMEOUTS "shadow: {pool: trial}",
+                  text("\"%s:1 a\", \"%s:1 b\"", cache_start("")->address, cache_start("")->address));
+    const char *trial = pool_yaml("trial", scratch_address(), LONG_TIMEOUTS QUICK_PROBES,
+                                  text("\"%s:1 x9\", \"%s:1 x10\", \"%s:1 %s\"", cache_start("")->address,
+                                       cache_start("")->address, scratch_address(), name));
+    struct mcring *mcring =
+        mcring_start(text("%s%s", real, trial), text("--admin %s --control-socket %s", admin, control));
+    expect_success(run(MCRINGCTL " drain b --control-socket %s", control));
+    expect_success(
+        run(WATCH_PAGE " pools %s %s %s %d", admin, listen, mcring->config_path, mcring->process->pid));
+}
+END_TEST
+
+START_TEST(the_page_lists_the_proxies_and_a_pending_config)
+{
+    const char *flags = etcd_start((struct etcd_setup){0})->flags, *admin = scratch_address();
+    const char *server = text("\"%s:1 a\"", cache_start("")->address), *listen = scratch_address();
+    mcring_start(pool_yaml("main", scratch_address(), LONG_TIMEOUTS, server),
+                 text("%s --proxy-name one --admin %s", flags, admin));
+    WAIT_UNTIL(web_ask(admin, "GET /readyz").status == 200);
+    struct mcring *other = mcring_start(pool_yaml("main", listen, LONG_TIMEOUTS, server),
+                                        text("%s --proxy-name '<img>'", flags));
+    mcring_write_config(other, pool_yaml("main", listen, LONG_TIMEOUTS,
+                                         text("%s, \"%s:1 b\"", server, cache_start("")->address)));
+    expect_success(run(WATCH_PAGE " cluster %s %d", admin, other->process->pid));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("monitoring");
@@ -92,5 +126,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_open_page_shows_an_ejection_by_itself);
     tcase_add_test(tcase, the_open_page_shows_a_warm_up);
     tcase_add_test(tcase, the_open_page_shows_that_the_ring_is_held_still);
+    tcase = harness_case(suite, "overview");
+    tcase_add_test(tcase, the_page_shows_every_pool_and_can_be_read_on_a_phone);
+    tcase_add_test(tcase, the_page_lists_the_proxies_and_a_pending_config);
     return suite;
 }
