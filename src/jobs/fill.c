@@ -173,6 +173,9 @@ void fill_review(struct coordinator *coordinator)
 {
     struct fill *fill = &coordinator->fill;
     const struct view *view = &coordinator->view;
+    /* Once the new layout is recorded, the others no longer count as company. */
+    if (coordinator->has_company && view->next && view->next->layout_id != view->now->layout_id)
+        fill->given_up = "another proxy uses these servers";
     if (!view_is_filled(view) || view->phase == PHASE_RECORDING || !coordinator_leads(coordinator))
         return;
     if (coordinator->has_company)
@@ -188,6 +191,14 @@ void fill_review(struct coordinator *coordinator)
     }
 }
 
+static bool is_any_returning(const struct coordinator *coordinator)
+{
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->ready || order_restores(coordinator->nodes[i]->order))
+            return true;
+    return false;
+}
+
 /* Why the server's keys cannot all be handed over, or NULL. */
 static const char *hand_over_obstacle(const struct coordinator *coordinator,
                                       const struct server_report *report)
@@ -198,6 +209,9 @@ static const char *hand_over_obstacle(const struct coordinator *coordinator,
         return "it is down, so its keys cannot be read";
     if (is_under_way && coordinator->fill.trouble[0])
         return coordinator->fill.trouble;
+    if (view->phase == PHASE_STEADY && view->now->serving_count == 1 && ring_serves(view->now, report->id) &&
+        view->now->layout_id == coordinator->layout->id && !is_any_returning(coordinator))
+        return "no other server is in service";
     return fill_obstacle(coordinator);
 }
 
@@ -444,6 +458,8 @@ void fill_tend(struct coordinator *coordinator)
     struct fill *fill = &coordinator->fill;
     if (coordinator->view.phase != PHASE_STEADY || !records_allow_changes(coordinator))
         fill->idle_at = coordinator->worker->now;
+    if (fill->started_at == 0 && coordinator->view.phase == PHASE_STEADY)
+        fill->given_up = NULL;
     /* In a cluster, the next attempt takes a moment to come. */
     if (fill->started_at > 0 && coordinator->view.phase == PHASE_STEADY &&
         records_allow_changes(coordinator) &&

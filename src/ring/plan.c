@@ -58,16 +58,26 @@ static uint32_t count_undrained(const struct ring *ring)
     return count;
 }
 
+/* The last server has nobody to hand its keys to. */
 static bool is_to_be_drained(const struct draft *draft, const struct server_report *report)
 {
-    return (report->order == ORDER_DRAIN || report->order == ORDER_DRAIN_COLD) &&
-           count_undrained(draft->ring) > 1;
+    return report->order == ORDER_DRAIN_COLD ||
+           (report->order == ORDER_DRAIN && count_undrained(draft->ring) > 1);
 }
 
-/* A reload can leave a pool with no other servers than drained ones. */
+/* A reload can leave a pool with no other servers than drained ones, which is not what the operator ordered.
+ */
+static bool is_deserted(const struct ring *ring)
+{
+    bool is_by_reload = ring->past_count > 0 && count_undrained(ring) == 0;
+    for (uint32_t server = 0; is_by_reload && server < ring->layout->server_count; server++)
+        is_by_reload = ring_standing(ring, ring->layout->server_ids[server])->since <= ring->past[0].ended;
+    return is_by_reload;
+}
+
 static bool is_to_be_restored(const struct draft *draft, const struct server_report *report)
 {
-    return report->order == ORDER_RESTORE || count_undrained(draft->ring) == 0;
+    return report->order == ORDER_RESTORE || is_deserted(draft->ring);
 }
 
 static void set_drained(struct draft *draft, uint64_t id, bool drained, uint64_t owner)

@@ -1,4 +1,4 @@
-"""The figures that are not a request's cost: what idleness, a scrape and a hand-over take."""
+"""The figures that are not a request's cost: what idleness, a scrape, a hand-over and a refill take."""
 
 import http.client
 import signal
@@ -16,6 +16,7 @@ IDLE_CLIENTS = 10_000
 IDLE_SECONDS = 10
 SCRAPES = 50
 HANDED_ITEMS = 1_000_000
+REFILL_ROUNDS = 1  # each takes many seconds, so one is steady enough
 
 
 def bytes_per_idle_client(proxy: str, options: Options) -> float:
@@ -89,11 +90,36 @@ def hand_over_once(options: Options) -> tuple[float, float]:
     return storing, handing
 
 
-def hand_over(options: Options) -> str:
-    rounds = [hand_over_once(options) for _ in range(options.rounds)]
+def beside_storing(rounds: list[tuple[float, float]]) -> str:
     storing, handing = (statistics.median(column) for column in zip(*rounds))
     ratio = statistics.median(pair[1] / pair[0] for pair in rounds)
     return f"{handing:.2f} s for {HANDED_ITEMS:,} items, {ratio:.1f}× the {storing:.2f} s of storing them"
+
+
+def hand_over(options: Options) -> str:
+    return beside_storing([hand_over_once(options) for _ in range(options.rounds)])
+
+
+def refill_once(options: Options) -> tuple[float, float]:
+    """The seconds that storing the items takes, and that refilling a replica which holds them all does."""
+    trial = Trial(servers=3, keyspace=HANDED_ITEMS, settings=("replicas: 3",))
+    with fleet_for(trial, options) as fleet:
+        storing = HANDED_ITEMS / fleet.fill().per_second
+        fleet.restart_server(0)
+        wait_until(lambda: "a warm-up has begun" in fleet.log.read_text(), "the refill")
+        start = time.monotonic()
+        wait_until(lambda: "the warm-up is complete" in fleet.log.read_text(), "the refill's end", 120)
+        refilling = time.monotonic() - start
+        with socket.create_connection(("127.0.0.1", fleet.server_ports[0]), 10) as server:
+            server.sendall(b"stats\r\nquit\r\n")
+            items = int(server.makefile().read().split("STAT curr_items ")[1].split()[0])
+        if items < HANDED_ITEMS:
+            sys.exit(f"the refill left only {items} items")
+    return storing, refilling
+
+
+def refill(options: Options) -> str:
+    return beside_storing([refill_once(options) for _ in range(min(options.rounds, REFILL_ROUNDS))])
 
 
 FIGURES: dict[str, Callable[[Options], str]] = {
@@ -101,4 +127,5 @@ FIGURES: dict[str, Callable[[Options], str]] = {
     "idle-process": idle_process,
     "scrape": scrape,
     "hand-over": hand_over,
+    "refill": refill,
 }

@@ -78,11 +78,11 @@ class Fleet:
         self.folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         self.config, self.log = self.folder / "proxy.yml", self.folder / "log"
         self.server_ports: list[int] = []
-        servers = [self.add_server() for _ in range(trial.servers)]
+        self.servers = [self.add_server() for _ in range(trial.servers)]
         self.port, self.admin_port = self.reserve_port(), self.reserve_port()
         self.write_config()
         self.proxy = self.start(self.proxy_command(), self.port)
-        for server in servers[: trial.servers_down]:
+        for server in self.servers[: trial.servers_down]:
             server.kill()
             server.wait()
 
@@ -105,6 +105,14 @@ class Fleet:
     def add_server(self) -> "subprocess.Popen[bytes]":
         port = self.reserve_port()
         self.server_ports.append(port)
+        return self.start_server(port)
+
+    def restart_server(self, index: int) -> None:
+        self.servers[index].kill()
+        self.servers[index].wait()
+        self.servers[index] = self.start_server(self.server_ports[index])
+
+    def start_server(self, port: int) -> "subprocess.Popen[bytes]":
         command = f"memcached -u nobody -l 127.0.0.1 -p {port} -t 1 -m 512"
         return self.start(pinned(LOAD_CORE, *command.split()), port)
 

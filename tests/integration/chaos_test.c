@@ -180,6 +180,86 @@ START_TEST(without_protection_some_are)
 }
 END_TEST
 
+/* ---- With replicas and one fault at a time, conditional commands keep their meaning */
+
+enum { LEDGER_KEYS = 12, LONG_TTL = 1000, WINDOW_TTL = 2 };
+
+struct ledger {
+    struct wire *client;
+    unsigned locks;                                      /* that have been granted */
+    unsigned long least[LEDGER_KEYS], most[LEDGER_KEYS]; /* that each counter can be */
+    bool window_has_ended;
+};
+
+/* NULL for an error, after which the command may or may not have run. */
+static const char *answer_to(struct ledger *ledger, const char *command)
+{
+    wire_send(ledger->client, "%s", command);
+    const char *line = wire_line(ledger->client);
+    return strncmp(line, "SERVER_ERROR", strlen("SERVER_ERROR")) == 0 ? NULL : line;
+}
+
+static const char *try_lock(struct ledger *ledger, unsigned lock)
+{
+    return answer_to(ledger, text("add %u-lock 0 %d 1\r\nx\r\n", lock, LONG_TTL));
+}
+
+static void audit(struct ledger *ledger)
+{
+    const char *answer;
+    for (unsigned lock = 0; lock < ledger->locks; lock++)
+        ck_assert_pstr_ne(try_lock(ledger, lock), "STORED");
+    ledger->locks += try_lock(ledger, ledger->locks) != NULL;
+    for (unsigned key = 0; key < LEDGER_KEYS; key++) {
+        ledger->most[key]++;
+        if (!(answer = answer_to(ledger, text("incr %u-counter 1\r\n", key))))
+            continue;
+        unsigned long value = strtoul(answer, NULL, 10);
+        ck_assert_msg(value > ledger->least[key] && value <= ledger->most[key], "counter %u is %s after %lu",
+                      key, answer, ledger->least[key]);
+        ledger->least[key] = value;
+    }
+    if (!(answer = answer_to(ledger, "incr window 1\r\n")))
+        return;
+    bool is_gone = strcmp(answer, "NOT_FOUND") == 0;
+    ck_assert_msg(is_gone || !ledger->window_has_ended, "an expired counter is back");
+    ledger->window_has_ended = is_gone;
+}
+
+static void suffer_one_fault(struct storm *storm, struct ledger *ledger)
+{
+    unsigned server = pick(storm, SERVERS);
+    const char *down = text("server %c is down", 'a' + server),
+               *up = text("server %c is up again", 'a' + server);
+    unsigned falls = mcring_log_count(storm->farm.mcring, down);
+    strike(storm, server, pick(storm, 2) ? CUT : KILLED);
+    WAIT_UNTIL((audit(ledger), mcring_log_count(storm->farm.mcring, down) > falls));
+    heal(storm, server);
+    WAIT_UNTIL((audit(ledger), mcring_log_count(storm->farm.mcring, up) > falls));
+}
+
+START_TEST(locks_counters_and_expiry_outlast_single_faults)
+{
+    struct storm storm = {.farm = farm_prepare(SERVERS, ""), .seed = from_environment("CHAOS_SEED", 1)};
+    drill_serve(&storm.farm, "abcd", text("replicas: %d", _i), "--threads 3");
+    storm.crowd = crowd_start(storm.farm.address, KEYS, false);
+    struct ledger ledger = {.client = storm.farm.client};
+    for (unsigned key = 0; key < LEDGER_KEYS; key++)
+        wire_ask(ledger.client, text("add %u-counter 0 %d 1\r\n0\r\n", key, LONG_TTL), "STORED\r\n");
+    wire_ask(ledger.client, text("add window 0 %d 1\r\n0\r\n", WINDOW_TTL), "STORED\r\n");
+    for (unsigned step = 0; step < from_environment("CHAOS_FAULTS", USUAL_FAULTS); step++)
+        suffer_one_fault(&storm, &ledger);
+    WAIT_UNTIL((audit(&ledger), ledger.window_has_ended));
+    crowd_stop(storm.crowd);
+    ck_assert_uint_eq(storm.crowd->stale, 0);
+    ck_assert_uint_gt(ledger.locks, 1);
+    for (unsigned key = 0; key < LEDGER_KEYS; key++) {
+        long left = strtol(answer_to(&ledger, text("mg %u-counter t\r\n", key)) + strlen("HD t"), NULL, 10);
+        ck_assert_msg(left > 0 && left <= LONG_TTL, "counter %u has %ld seconds left", key, left);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("chaos");
@@ -187,5 +267,9 @@ Suite *test_suite(void)
     tcase_set_timeout(tcase, 120 + 2 * from_environment("CHAOS_FAULTS", 0));
     tcase_add_loop_test(tcase, no_read_is_stale, 0, COUNT_OF(variants));
     tcase_add_test(tcase, without_protection_some_are);
+
+    tcase = harness_case(suite, "ledger");
+    tcase_set_timeout(tcase, 120 + 2 * from_environment("CHAOS_FAULTS", 0));
+    tcase_add_loop_test(tcase, locks_counters_and_expiry_outlast_single_faults, 2, 4);
     return suite;
 }

@@ -86,6 +86,7 @@ START_TEST(a_drained_server_returns_warm_and_current)
     struct farm farm = drill_start(3, "abc", "", "1");
     struct key_list keys = drill_keys_on(&farm, 'b', "1");
     ck_assert_int_eq(drill_order(&farm, "drain?server=b"), 200);
+    WAIT_UNTIL(drill_metric(&farm, "server_drained") == 1);
     wire_set(farm.client, keys.list[0], "2");
     drill_exchange(farm.client, "delete %s\r\n", keys.list[1]);
     ck_assert_uint_eq(farm_holding(&farm, 'b', "1"), keys.count);
@@ -95,7 +96,8 @@ START_TEST(a_drained_server_returns_warm_and_current)
 
     keys_store(farm.client, "3");
     ck_assert_int_eq(drill_order(&farm, "drain?server=b"), 200);
-    ck_assert_ptr_null(wire_get(farm.client, keys.list[0]));
+    WAIT_UNTIL(drill_metric(&farm, "server_drained") == 1);
+    ck_assert_pstr_eq(wire_get(farm.client, keys.list[0]), "3");
     drill_expect_foreign_keys(&farm, "abc");
 }
 END_TEST

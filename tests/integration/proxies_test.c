@@ -49,6 +49,7 @@ START_TEST(a_newcomer_in_an_outage_reads_nothing_old)
     struct farm first = drill_start(3, "abc", "", "1"), second = first;
     struct key_list keys = drill_keys_on(&first, 'a', "1");
     ck_assert_int_eq(drill_order(&first, "drain?server=c"), 200);
+    WAIT_UNTIL(drill_metric(&first, "server_drained") == 1);
     farm_cut(&first, 'a');
     keys_store(first.client, "2");
     drill_serve(&second, "abc", "", "");
@@ -71,6 +72,7 @@ START_TEST(a_proxy_that_was_frozen_catches_up_before_it_serves)
     process_freeze(first.mcring->process);
     drill_serve(&second, "abc", "", "");
     WAIT_UNTIL(drill_order(&second, "drain?server=a") == 200);
+    WAIT_UNTIL(drill_metric(&second, "server_drained") == 1);
     keys_store(second.client, "2");
     wire_send(first.client, "get %s\r\n", drill_keys_on(&first, 'a', "1").list[0]);
     mcring_signal(first.mcring, SIGCONT);

@@ -113,6 +113,7 @@ START_TEST(a_drain_outlives_the_proxy)
 {
     struct farm farm = drill_start(3, "abc", "", "1");
     ck_assert_int_eq(drill_order(&farm, "drain?server=a"), 200);
+    WAIT_UNTIL(drill_metric(&farm, "server_drained") == 1);
     keys_store(farm.client, "2");
     mcring_stop(farm.mcring);
     drill_serve(&farm, "abc", "", "");

@@ -149,7 +149,8 @@ START_TEST(on_shared_servers_a_join_is_warm_and_overwrites_nothing)
         wire_set(newcomer, text("%d-foreign", i), "another's");
     }
     farm_reload(&farm, "abcd", WARM);
-    mcring_await(farm.mcring, COMPLETE, 1);
+    mcring_await(farm.mcring, COLD "server d could not be filled: it has items of its own", 1);
+    mcring_await(farm.mcring, "server d has joined", 1);
     ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
     for (int i = 0; i < 50; i++)
         ck_assert_pstr_eq(wire_get(newcomer, text("%d-foreign", i)), "another's");
