@@ -11,7 +11,14 @@ enum { KEYS_PER_TURN = 16384 };
 
 bool fill_is_wanted(const struct coordinator *coordinator)
 {
-    return coordinator->settings->warm_up || coordinator->view.now->layout->replicas > 1;
+    const struct layout *layout = coordinator->view.now->layout;
+    /* The keys of a server that joins drained stay where they are, but count only if they are stored again.
+     */
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->is_marked &&
+            layout_find(layout, coordinator->nodes[i]->server->id) == PLACEMENT_NONE)
+            return true;
+    return coordinator->settings->warm_up || layout->replicas > 1;
 }
 
 const char *fill_obstacle(const struct coordinator *coordinator)
