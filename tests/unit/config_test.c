@@ -299,8 +299,6 @@ static const char *const doubts[][2] = {
     {LISTEN QUIET "  servers:\n  - {address: 'a:1 x', name: y}", WARNED("name overrides")},
     {LISTEN QUIET "  servers:\n  - {address: 'a:1', name: null}", WARNED("name is the text \"null\"")},
     {LISTEN QUIET "  servers:\n  - {address: 'a:1', name: 'null', weight: 3}", ""},
-    {CALM "  warm_up_rate: 5", WARNED("warm_up_rate does nothing")},
-    {CALM "  warm_up_timeout: 5m", WARNED("warm_up_timeout does nothing")},
     {CALM "  tls_handshake_timeout: 5s", WARNED("tls_handshake_timeout does nothing")},
     {CALM "  server_tls_ca_file: ca\n  server_tls: true\n  server_tls_verify: false",
      WARNED("server_tls_ca_file does nothing")},
