@@ -143,7 +143,10 @@ static json_int_t check_pool(struct roll *roll, const json_t *pool, const json_t
         if (server == own)
             continue;
         count++;
-        room += MAX(stat_of(server, "limit_maxbytes") - stat_of(server, "bytes"), 0);
+        /* One that has evicted has given all its pages to slab classes, so what looks free may be of no use.
+         */
+        if (stat_of(server, "evictions") == 0)
+            room += MAX(stat_of(server, "limit_maxbytes") - stat_of(server, "bytes"), 0);
         evictions += stat_of(server, "evictions");
     }
     if (count == 0)

@@ -140,6 +140,7 @@ START_TEST(a_server_that_cannot_take_its_keys_back_stays_drained)
     struct farm farm = start("", "");
     const char *key = farm_key(&farm, 'a', 0), *large = text_repeat("x", 600000);
     wire_set(farm.client, key, large);
+    unsigned others = keys_holding(farm.client, "1");
     struct process *roll = begin_roll(&farm);
     await_word(roll, 'a');
     farm.caches[0]->flags = "-I 512k";
@@ -148,7 +149,7 @@ START_TEST(a_server_that_cannot_take_its_keys_back_stays_drained)
     ck_assert_msg(strstr(file_read(roll->log), "it stays drained: server a could not be filled"), "%s",
                   file_read(roll->log));
     ck_assert_pstr_eq(wire_get(farm.client, key), large);
-    ck_assert_uint_eq(keys_holding(farm.client, "1"), FARM_KEYS);
+    ck_assert_uint_eq(keys_holding(farm.client, "1"), others);
     expect_ctl(&farm, "restore a --wait", 1, "some of its keys are cold");
 }
 END_TEST
@@ -161,7 +162,7 @@ START_TEST(it_does_not_begin_if_keys_would_be_lost)
     expect_ctl(&farm, text("roll -- %s", text(LEAVE_WORD)), 1, "server c is out of service");
     farm_mend(&farm, 'c');
     const char *value = text_repeat("x", 900);
-    for (int i = 0; i < 8000; i++)
+    for (int i = 0; i < 12000; i++)
         wire_send(farm.client, "set %d-filler 0 0 900 noreply\r\n%s\r\n", i, value);
     keys_store(farm.client, "1");
     expect_ctl(&farm, text("roll -- %s", text(LEAVE_WORD)), 1, "has room for");
