@@ -31,3 +31,11 @@
     (__builtin_expect(!!(condition), 1) ? (void)0 : invariant_broken(#condition, __FILE__, __LINE__))
 
 _Noreturn void invariant_broken(const char *condition, const char *file, int line);
+
+/* For loops that the compiler is to vectorise, which on x86 takes AVX2. The loader picks the variant, before
+ * ThreadSanitizer is ready for it. */
+#if defined(__x86_64__) && defined(__gnu_linux__) && !defined(__SANITIZE_THREAD__)
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif

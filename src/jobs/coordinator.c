@@ -89,6 +89,13 @@ static void note_abandoned(struct coordinator *coordinator)
     }
 }
 
+/* Whether a server that lacked the record at the start must have lost its replicas. */
+static bool expects_records(const struct coordinator *coordinator)
+{
+    return coordinator->view.next->layout->replicas > 1 && coordinator->store.base_epoch > 0 &&
+           !(coordinator->cluster && coordinator->cluster->is_paused);
+}
+
 static void note_committed(struct coordinator *coordinator)
 {
     const struct view *view = &coordinator->view;
@@ -97,7 +104,8 @@ static void note_committed(struct coordinator *coordinator)
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
         if (ring_serves(view->next, node->server->id)) {
-            node->empty &= coordinator_serves(coordinator, node) && view->now->epoch > 0;
+            node->empty = view->now->epoch > 0 ? node->empty && coordinator_serves(coordinator, node)
+                                               : node->is_new && expects_records(coordinator);
             node->cold = node->ready = node->is_new = false;
             node->server->debts.lost = false;
         } else if (layout_find(view->now->layout, node->server->id) == PLACEMENT_NONE &&

@@ -133,6 +133,20 @@ static bool moves_keys(const struct coordinator *coordinator)
     return view->next->layout_id != view->now->layout_id;
 }
 
+/* Whether the next ring gives the keys of a failed server to stand-ins that have not been filled. */
+static bool has_bare_stand_ins(const struct coordinator *coordinator)
+{
+    const struct ring *now = coordinator->view.now, *next = coordinator->view.next;
+    for (uint32_t i = 0; now->epoch > 0 && i < next->standing_count; i++) {
+        const struct standing *standing = &next->standings[i];
+        if (standing->state == STATE_OUT && !standing->drained &&
+            ring_standing(now, standing->server_id)->state != STATE_OUT &&
+            layout_find(now->layout, standing->server_id) != PLACEMENT_NONE)
+            return next->layout->replicas > 1 && next->layout->server_count > next->layout->replicas;
+    }
+    return false;
+}
+
 static void note_moves(struct coordinator *coordinator)
 {
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
@@ -150,9 +164,11 @@ void fill_note_commit(struct coordinator *coordinator)
     struct fill *fill = &coordinator->fill;
     const char *name = coordinator->settings->name, *why = fill_obstacle(coordinator);
     note_moves(coordinator);
+    why = why ? why : has_bare_stand_ins(coordinator) ? "too many servers were down at once" : NULL;
     if (view_is_filled(&coordinator->view))
         why = fill->outcome[0] ? fill->outcome : NULL;
-    else if (!why || !(fill_is_wanted(coordinator) || fill->started_at > 0) || !moves_keys(coordinator))
+    else if (!why || !(fill_is_wanted(coordinator) || fill->started_at > 0) ||
+             !(moves_keys(coordinator) || has_bare_stand_ins(coordinator)))
         return;
     else
         snprintf(fill->outcome, sizeof fill->outcome, "%s", why);

@@ -76,12 +76,14 @@ static void review_company(struct coordinator *coordinator)
     const struct store *store = &coordinator->store;
     const char *name = coordinator->settings->name;
     uint32_t company = peers_count_company(&store->peers, store->layout, true, coordinator->worker->now);
+    if (coordinator->cluster && !store->ring) /* it cannot yet tell its own cluster from others */
+        return;
     if (company > 0 && coordinator->journal.company == 0)
         log_warning(POOL_FORMAT "other proxies use these servers, %s", name,
                     coordinator->forced
                         ? "and auto_eject_hosts: true will move keys regardless, so old values may be read"
                         : "so the ring is held still: a failed server's reads will miss and its "
-                          "writes fail, and drains and warm-ups are refused");
+                          "writes fail, and drains and warm-ups are refused; run them all with --etcd");
     else if (company == 0 && coordinator->journal.company > 0)
         log_notice(POOL_FORMAT "no other proxy uses these servers any more", name);
     coordinator->journal.company = company;

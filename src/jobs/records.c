@@ -210,8 +210,9 @@ static void start_syncs(struct coordinator *coordinator)
         bool is_keeper = layout_find(coordinator->store.layout, node->server->id) != PLACEMENT_NONE &&
                          rank++ < LAYOUT_KEEPERS;
         bool has_recovered = !node->health.down && node->synced_at < node->health.changed_at;
+        /* A leader that may take no mark yet has none to wait for either. */
         node->sync_is_due |=
-            needs_mark(coordinator, node, ring) ||
+            needs_mark(coordinator, node, only_reads_marks && coordinator_leads(coordinator) ? NULL : ring) ||
             (has_recovered && !node->sync.running && coordinator->worker->now >= node->sync_retry_at);
         if (!node->sync_is_due || node->sync.running)
             continue;

@@ -120,7 +120,7 @@ static uint32_t bisect(const uint32_t *positions, uint32_t low, uint32_t high, u
     return low;
 }
 
-static inline uint32_t successor(const struct circle *circle, uint32_t position)
+static ALWAYS_INLINE uint32_t successor(const struct circle *circle, uint32_t position)
 {
     const uint32_t *start = &circle->starts[position >> circle->shift];
     const uint32_t *window = &circle->positions[*start];
@@ -158,6 +158,13 @@ static inline uint32_t owner_at(const struct placement *placement, uint32_t hash
     return circle->owners[successor(circle, hash ^ circle->mirror)];
 }
 
+VECTORISED static void owners_at(const struct placement *placement, uint32_t *positions, size_t count)
+{
+    const struct circle circle = *(const struct circle *)placement->state;
+    for (size_t i = 0; i < count; i++)
+        positions[i] = circle.owners[successor(&circle, positions[i] ^ circle.mirror)];
+}
+
 static uint32_t home(const struct placement *placement, struct slice key)
 {
     return owner_at(placement, placement->hash(key));
@@ -193,6 +200,7 @@ const struct scheme circle_scheme = {.name = "circle",
                                      .free = destroy,
                                      .home = home,
                                      .owner_at = owner_at,
+                                     .owners_at = owners_at,
                                      .walk = walk_clockwise,
                                      .shares = measure_arcs};
 

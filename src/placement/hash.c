@@ -72,19 +72,45 @@ static uint32_t fnv1a_64(struct slice bytes)
     return fnv1a(bytes, FNV_64_BASIS, FNV_64_PRIME);
 }
 
+typedef uint32_t lanes __attribute__((vector_size(4 * HASH_LANES)));
+typedef int32_t signed_lanes __attribute__((vector_size(4 * HASH_LANES)));
+
+static inline uint32_t word_at(const struct slice *key, size_t offset)
+{
+    uint32_t word;
+    memcpy(&word, key->data + offset, sizeof word);
+    return le32toh(word);
+}
+
+/* Takes four bytes of each key at a time. The last word may overlap the one before it. */
+VECTORISED static void hash_in_lanes(const struct slice *keys, size_t length, uint32_t *hashes)
+{
+    lanes state = (lanes){0} + FNV_64_BASIS;
+    for (size_t done = 0; done < length; done += 4) {
+        size_t at = MIN(done, length - 4);
+        lanes words = {word_at(keys, at),     word_at(keys + 1, at), word_at(keys + 2, at),
+                       word_at(keys + 3, at), word_at(keys + 4, at), word_at(keys + 5, at),
+                       word_at(keys + 6, at), word_at(keys + 7, at)};
+#pragma GCC unroll 4
+        for (size_t byte = 0; byte < 4; byte++)
+            if (at + byte >= done)
+                state = (state ^ (lanes)((signed_lanes)(words << (24 - 8 * byte)) >> 24)) * FNV_64_PRIME;
+    }
+    memcpy(hashes, &state, sizeof state);
+}
+
 void hash_fnv1a_64_lanes(const struct slice keys[HASH_LANES], uint32_t hashes[HASH_LANES])
 {
-    size_t shortest = MIN(MIN(keys[0].length, keys[1].length), MIN(keys[2].length, keys[3].length));
-    uint32_t lanes[HASH_LANES] = {FNV_64_BASIS, FNV_64_BASIS, FNV_64_BASIS, FNV_64_BASIS};
-#pragma GCC unroll 2
-    for (size_t i = 0; i < shortest; i++) {
-#pragma GCC unroll 4
-        for (size_t lane = 0; lane < HASH_LANES; lane++)
-            lanes[lane] = (lanes[lane] ^ sign_extended(keys[lane].data[i])) * FNV_64_PRIME;
+    size_t shortest = keys[0].length, longest = shortest;
+#pragma GCC unroll 8
+    for (size_t lane = 1; lane < HASH_LANES; lane++) {
+        shortest = MIN(shortest, keys[lane].length);
+        longest = MAX(longest, keys[lane].length);
     }
-#pragma GCC unroll 4
-    for (size_t lane = 0; lane < HASH_LANES; lane++)
-        hashes[lane] = fnv1a(slice_skip(keys[lane], shortest), lanes[lane], FNV_64_PRIME);
+    shortest = shortest < 4 ? 0 : shortest;
+    hash_in_lanes(keys, shortest, hashes);
+    for (size_t lane = 0; longest > shortest && lane < HASH_LANES; lane++)
+        hashes[lane] = fnv1a(slice_skip(keys[lane], shortest), hashes[lane], FNV_64_PRIME);
 }
 
 static uint32_t fnv1_32(struct slice bytes)

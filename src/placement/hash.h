@@ -12,7 +12,7 @@ hash_function *hash_function_of(enum key_hash hash);
 uint64_t hash_range(enum key_hash hash);
 
 /* The default hash is one long chain of multiplications, and a CPU runs several such chains at once. */
-enum { HASH_LANES = 4 };
+enum { HASH_LANES = 8 };
 void hash_fnv1a_64_lanes(const struct slice keys[HASH_LANES], uint32_t hashes[HASH_LANES]);
 
 void hash_md5_words(struct slice bytes, uint32_t words[4]);

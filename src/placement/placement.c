@@ -162,13 +162,24 @@ uint32_t placement_home(const struct placement *placement, struct slice key)
 void placement_homes(const struct placement *placement, const struct slice *keys, size_t count,
                      uint32_t *homes)
 {
-    bool has_lanes = placement->key_hash == KEY_HASH_FNV1A_64 && placement->scheme->owner_at &&
-                     !placement->scheme->position_of && placement->hashes_whole_keys;
-    size_t in_lanes = has_lanes ? count - count % HASH_LANES : 0;
-    for (size_t i = 0; i < in_lanes; i += HASH_LANES)
-        hash_fnv1a_64_lanes(keys + i, homes + i);
-    for (size_t i = 0; i < in_lanes; i++)
-        homes[i] = placement->scheme->owner_at(placement, homes[i]);
+    enum { WORTH_PADDING = 3 };
+    bool has_lanes = placement->key_hash == KEY_HASH_FNV1A_64 && placement->scheme->owners_at &&
+                     placement->hashes_whole_keys;
+    size_t in_lanes = 0;
+    for (; has_lanes && in_lanes + HASH_LANES <= count; in_lanes += HASH_LANES)
+        hash_fnv1a_64_lanes(keys + in_lanes, homes + in_lanes);
+    if (has_lanes && count - in_lanes >= WORTH_PADDING) {
+        struct slice padded[HASH_LANES];
+        uint32_t hashes[HASH_LANES];
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < HASH_LANES; lane++)
+            padded[lane] = keys[MIN(in_lanes + lane, count - 1)];
+        hash_fnv1a_64_lanes(padded, hashes);
+        memcpy(homes + in_lanes, hashes, (count - in_lanes) * sizeof *hashes);
+        in_lanes = count;
+    }
+    if (in_lanes > 0)
+        placement->scheme->owners_at(placement, homes, in_lanes);
     for (size_t i = in_lanes; i < count; i++)
         homes[i] = placement_home(placement, keys[i]);
 }

@@ -9,14 +9,6 @@
 
 #include <stdlib.h>
 
-/* The scoring loops are written for the compiler to vectorise, which on x86 takes AVX2. The loader
- * picks the variant, before ThreadSanitizer is ready for it. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define VECTORISED
-#endif
-
 enum { LANES = 8, LOG_TABLE_BITS = 8, LOG_TABLE_SIZE = 1 << LOG_TABLE_BITS, COST_BITS = 26 };
 
 /* The servers of one weight, in the placement's order. Seats that score 0 fill the last block. */

@@ -52,6 +52,8 @@ struct scheme {
     uint32_t (*position_of)(uint32_t hash);
     /* The home of the keys that fall there. Only for schemes with points. */
     uint32_t (*owner_at)(const struct placement *placement, uint32_t position);
+    /* Optional, where a key's position is its hash: replaces each of several with its owner. */
+    void (*owners_at)(const struct placement *placement, uint32_t *positions, size_t count);
     /* Offers the home first. Any servers that it leaves out are offered after it returns. */
     void (*walk)(const struct placement *placement, struct slice key, struct walk *walk);
     /* Adds to zeroed shares. NULL where they are in proportion to the sizes. */
