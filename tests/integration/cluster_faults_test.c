@@ -68,11 +68,33 @@ START_TEST(the_cache_serves_on_while_etcd_is_frozen)
 }
 END_TEST
 
+START_TEST(a_proxy_that_is_cut_off_alone_stops_until_it_is_back)
+{
+    struct team *team = team_start(PLAIN_ETCD, "");
+    struct relay *path = relay_start(team->etcd->members[0].address);
+    struct farm *cut_off = team_add(team, "abc", text("--etcd http://%s", path->address));
+    farm_reload(cut_off, "abc", BRIEF);
+    WAIT_UNTIL(team_keys_below(team, TEAM_FOLDER "proxies/") == 2 * team->count);
+    relay_cut(path);
+    ck_assert_int_eq(drill_order(&team->proxies[1], "drain?server=a"), 200);
+    drill_await_up(&team->proxies[1], 2);
+    keys_store(team->proxies[1].client, "2");
+    ck_assert_uint_eq(keys_holding(cut_off->client, "1"), 0);
+    ck_assert(!team_serves(cut_off));
+    mcring_await(cut_off->mcring, "reads miss and writes fail", 1);
+
+    relay_mend(path);
+    mcring_await(cut_off->mcring, "it serves again", 1);
+    WAIT_UNTIL(!team_mismatch(team, "2", FARM_KEYS));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cluster faults");
     TCase *tests = harness_case(suite, "proxies");
     tcase_add_test(tests, a_killed_leader_is_replaced_and_its_debts_are_not_forgotten);
+    tcase_add_test(tests, a_proxy_that_is_cut_off_alone_stops_until_it_is_back);
     tests = harness_case(suite, "outages");
     tcase_add_loop_test(tests, it_fails_over_with_one_of_three_etcd_members_killed, 0, 2);
     tcase_add_test(tests, the_cache_serves_on_while_etcd_is_frozen);
