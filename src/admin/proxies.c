@@ -204,11 +204,12 @@ static void write_cluster(struct buffer *out, const char *name, struct cluster *
     bool is_listed = roster && is_in_touch;
     struct roster sorted = is_listed ? sorted_by_name(roster) : (struct roster){0};
     struct census census = {.cluster = cluster, .roster = &sorted};
+    const struct view *view = &cluster->coordinator->view;
     if (is_in_touch && cluster_has_view(cluster)) {
+        view = &cluster->session.shared.view;
         census.shared = &cluster->session.shared;
         census.pending = pending_layout(census.shared, census.roster);
     }
-    const struct view *view = census.shared ? &census.shared->view : &cluster->coordinator->view;
     const char *failure = cluster->session.registry->failure;
     write_open(out, NULL, '{');
     write_text(out, "name", name);

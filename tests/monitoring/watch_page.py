@@ -103,7 +103,7 @@ def held_still(browser: Any, admin: str, other_proxy_pid: str) -> None:
     assert browser.get_log("browser") == []
 
 
-# Paints the backgrounds behind each piece of text onto a canvas, and returns the lowest ratio by WCAG's formula.
+# Paints what is behind each piece of text onto a canvas, and returns the lowest ratio by WCAG's formula.
 LOWEST_CONTRAST = """
 const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
 function luminance(colours) {
@@ -154,7 +154,8 @@ def pools(browser: Any, admin: str, pool: str, config: str, proxy_pid: str) -> N
 
     browser.get(f"http://{admin}/")
     expect(browser, "#readiness", "^degraded$")
-    expect(browser, "#pools", r"^trial\s+degraded\s+2 of 3 servers up, 1 down\s+main\s+healthy\s+1 of 2 .* 1 drained")
+    expect(browser, "#pools",
+           r"^trial\s+degraded\s+2 of 3 servers up, 1 down\s+main\s+healthy\s+1 of 2 .* 1 drained")
     expect(browser, "#events", r"drained\s+b\s")
     assert not browser.find_elements("css selector", "main .down")
     expect(browser, "#tiles", r"Hit ratio\s+–")
@@ -195,7 +196,8 @@ def pools(browser: Any, admin: str, pool: str, config: str, proxy_pid: str) -> N
 def cluster(browser: Any, admin: str, other_proxy_pid: str) -> None:
     """The other proxy's config file has changed."""
     browser.get(f"http://{admin}/")
-    expect(browser, "#cluster:not([hidden])", r"(?s)Epoch \d+, steady.*led by one.*live\s+<img>.*leader; this proxy")
+    expect(browser, "#cluster:not([hidden])",
+           r"(?s)Epoch \d+, steady.*led by one.*live\s+<img>.*leader; this proxy")
     os.kill(int(other_proxy_pid), signal.SIGHUP)
     expect(browser, "#changes", r"Pending config \w{8}; behind: one\.\s+Waiting for more proxies")
     assert not browser.find_elements("tag name", "img") and browser.get_log("browser") == []
