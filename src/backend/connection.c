@@ -84,30 +84,28 @@ static bool is_servers_fault(enum failure failure)
     return failure != FAILURE_NO_SOCKET && failure != FAILURE_UNSUPPORTED && failure != FAILURE_MEMORY;
 }
 
-static void count_failure(struct connection *connection, enum failure failure)
+static void count_failure(struct connection *connection, enum failure failure, uint64_t began)
 {
     struct server *server = connection->server;
     counter_add(&connection->counters->connection_failures[failure], 1);
     log_info(SERVER_FORMAT "failed: %s", connection->settings->name, server_label(server).name,
              failures[failure].words);
-    if (is_servers_fault(failure)) {
-        server->last_failure = failure;
-        server->failures++;
-    }
+    if (is_servers_fault(failure))
+        server_note_failure(server, failure, began, connection->worker->now);
 }
 
 void connection_fail(struct connection *connection, enum failure failure)
 {
     struct op_queue ops = connection->ops;
     const struct op *first = op_queue_first(&ops);
-    uint64_t sent = connection->sent;
+    uint64_t sent = failure == FAILURE_FULL ? 0 : connection->sent; /* a full server reads nothing */
     bool was_idle = failure == FAILURE_CLOSED && (!first || (first->offset >= sent && sent > 0));
     connection->tls_problem = stream_tls_problem(&connection->stream);
     buffer_free(&connection->output);
-    disconnect(connection, failure != FAILURE_CLOSED && connection->state == CONNECTION_OPEN &&
+    disconnect(connection, failure != FAILURE_CLOSED && sent > 0 && connection->state == CONNECTION_OPEN &&
                                connection->settings->stale_protection && has_sent_a_write(connection));
     if (!was_idle && connection->carries_traffic && !connection->worker->exiting)
-        count_failure(connection, failure);
+        count_failure(connection, failure, first ? first->queued_at : connection->deadline.progress_at);
     while (op_queue_length(&ops) > 0) {
         struct op *op = op_queue_take(&ops);
         counter_add(&connection->counters->failed[failure], 1);
@@ -131,13 +129,46 @@ void connection_mark_dirty(struct connection *connection)
 static uint64_t deadline_of(const struct connection *connection)
 {
     const struct op *first = op_queue_first(&connection->ops);
-    return first && connection->timeout > 0 ? first->queued_at + connection->timeout : UINT64_MAX;
+    return first && connection->timeout > 0
+               ? deadline_time(&connection->deadline, first->queued_at, connection->timeout)
+               : UINT64_MAX;
+}
+
+uint64_t connection_end_of(const struct connection *connection, size_t index)
+{
+    return index + 1 < op_queue_length(&connection->ops)
+               ? op_queue_at(&connection->ops, index + 1)->offset
+               : connection->sent + buffer_length(&connection->output);
+}
+
+/* The kernel may know of progress that the worker has not seen: input that came while the worker was not
+ * running, or a large request that is still on its way out. */
+static void look_for_progress(struct connection *connection)
+{
+    uint64_t now = connection->worker->now, end = connection_end_of(connection, 0);
+    struct socket_sending sending;
+    if (connection->state == CONNECTION_CLOSED || stream_is_ready(&connection->stream))
+        deadline_note_progress(&connection->deadline, now);
+    else if (socket_is_sending(connection->stream.socket, &sending) && sending.quiet_for < now &&
+             (connection->sent <= end || connection->sent < end + sending.unacknowledged))
+        deadline_note_progress(&connection->deadline, now - sending.quiet_for);
+}
+
+void connections_note_pause(struct worker *worker, uint64_t pause)
+{
+    struct connection *connection;
+    LIST_FOREACH (connection, &worker->connections, in_worker)
+        if (!connection_is_idle(connection))
+            deadline_note_pause(&connection->deadline, op_queue_first(&connection->ops)->queued_at, pause,
+                                worker->now);
 }
 
 void connections_time_out(struct worker *worker)
 {
     struct connection *connection;
     LIST_FOREACH (connection, &worker->connections, in_worker) {
+        if (worker->now >= deadline_of(connection))
+            look_for_progress(connection);
         if (worker->now >= deadline_of(connection))
             connection_fail(connection, FAILURE_TIMEOUT);
         worker_wake_by(worker, deadline_of(connection));
@@ -152,6 +183,11 @@ static void note_hang_up(struct connection *connection, enum failure failure)
         connection_fail(connection, failure);
 }
 
+static enum failure failure_of_input(struct slice input, enum failure otherwise)
+{
+    return slice_equals(input, REPLY_TOO_MANY_CONNECTIONS) ? FAILURE_FULL : otherwise;
+}
+
 static void receive(struct connection *connection)
 {
     ssize_t count;
@@ -159,15 +195,22 @@ static void receive(struct connection *connection)
     struct buffer *input = free_list_receive(connection->worker, &connection->stream, &connection->input,
                                              connection->needed, &count);
     struct slice rest = buffer_bytes(input);
+    size_t length = rest.length;
     bool fits =
         count <= 0 || (connection->trial.step == TRIAL_NONE ? match_replies : trial_match)(connection, &rest);
     free_list_keep(input, &connection->input, rest);
-    if (count > 0)
+    if (count > 0) {
         counter_add(&connection->counters->bytes_received, (uint64_t)count);
+        deadline_note_input(&connection->deadline, (size_t)count, rest.length < length,
+                            connection->worker->now);
+    }
     if (buffer_length(&connection->output) > 0)
         connection_mark_dirty(connection);
     if (!fits) {
-        connection_fail(connection, FAILURE_BAD_REPLY);
+        bool is_first = connection->pace == 0;
+        connection_fail(connection,
+                        is_first ? failure_of_input(buffer_bytes(&connection->input), FAILURE_BAD_REPLY)
+                                 : FAILURE_BAD_REPLY);
     } else if (connection->trial.step == TRIAL_SPOILED) {
         connection->trial.step = TRIAL_NONE;
         reconnect(connection);
@@ -206,7 +249,7 @@ static void finish_logging_in(struct connection *connection)
 {
     ssize_t count = stream_receive(&connection->stream, &connection->input, REPLY_LINE_MAX);
     if (count < 0 || !slice_starts_with(LOGIN_ACCEPTED, buffer_bytes(&connection->input))) {
-        connection_fail(connection, FAILURE_LOGIN);
+        connection_fail(connection, failure_of_input(buffer_bytes(&connection->input), FAILURE_LOGIN));
     } else if (slice_equals(LOGIN_ACCEPTED, buffer_bytes(&connection->input))) {
         buffer_free(&connection->input);
         become_open(connection);
@@ -232,6 +275,7 @@ static void start_connecting(struct connection *connection)
 {
     const struct server_login *login = &connection->settings->server_login;
     int socket = socket_connect(&connection->server->endpoint);
+    deadline_note_progress(&connection->deadline, clock_now());
     if (socket < 0) {
         connection_fail(connection, failure_of_errno(errno));
         return;
@@ -266,8 +310,13 @@ void connection_send(struct connection *connection, struct op *op, const struct 
     connection_mark_dirty(connection);
 }
 
-static void note_sent(struct connection *connection, uint64_t count)
+/* The server's time starts when it has the oldest request, and the worker may have been paused since the turn
+ * began. */
+static void note_sent(struct connection *connection, uint64_t count, uint64_t now)
 {
+    const struct op *first = op_queue_first(&connection->ops);
+    if (count > 0 && first && first->offset + first->length >= connection->sent)
+        deadline_note_progress(&connection->deadline, now);
     connection->merged = 0;
     connection->sent += count;
     counter_add(&connection->counters->bytes_sent, count);
@@ -285,7 +334,7 @@ bool connection_send_until(struct connection *connection, uint64_t end)
         return false;
     }
     buffer_consume(&connection->output, (size_t)count);
-    note_sent(connection, (uint64_t)count);
+    note_sent(connection, (uint64_t)count, clock_now());
     stream_watch(&connection->stream, connection->sent < end ? EV_READ | EV_WRITE : EV_READ);
     return connection->sent == end;
 }
@@ -307,9 +356,10 @@ static struct connection *connection_of(const struct send *each)
 static void send_outputs(struct worker *worker, struct send *sends, size_t count)
 {
     send_batch(worker->ring, sends, count);
+    uint64_t now = clock_now();
     for (const struct send *each = sends; each < sends + count; each++) {
         struct connection *connection = connection_of(each);
-        note_sent(connection, (uint64_t)MAX(each->result, 0));
+        note_sent(connection, (uint64_t)MAX(each->result, 0), now);
         stream_watch(&connection->stream,
                      buffer_length(&connection->output) > 0 ? EV_READ | EV_WRITE : EV_READ);
     }
@@ -363,10 +413,10 @@ struct connection *connection_create(struct worker *worker, struct upstream *ups
     connection->upstream = upstream_retain(upstream);
     connection->slot = slot;
     connection->server = upstream->server;
-    connection->counters = &upstream->slots[slot].counters;
+    connection->counters = &upstream->per_worker[slot].counters;
     connection->stream.socket = -1;
     LIST_INSERT_HEAD(&worker->connections, connection, in_worker);
-    return upstream->slots[slot].connection = connection;
+    return upstream->per_worker[slot].connection = connection;
 }
 
 void connection_configure(struct connection *connection, struct config *config,
@@ -391,7 +441,7 @@ static void connection_free(struct connection *connection)
 {
     INVARIANT(connection_is_idle(connection) && !connection->dirty);
     connection_hang_up(connection);
-    connection->upstream->slots[connection->slot].connection = NULL;
+    connection->upstream->per_worker[connection->slot].connection = NULL;
     LIST_REMOVE(connection, in_worker);
     upstream_release(connection->upstream);
     config_release(connection->config);

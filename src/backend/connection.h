@@ -4,6 +4,7 @@
  * to send. */
 #pragma once
 
+#include "backend/deadline.h"
 #include "backend/free_list.h"
 #include "backend/op_queue.h"
 #include "backend/trial.h"
@@ -29,10 +30,11 @@ struct connection {
     bool dirty;
     bool awaits_end; /* of a retrieval whose last key has been answered */
     bool is_checked; /* for a restart of the server */
+    struct deadline deadline;
 
     /* Its owner sets these. */
     void *owner;
-    uint64_t timeout;     /* for the oldest op; 0 waits for ever */
+    uint64_t timeout;     /* see deadline.h; 0 waits for ever */
     bool carries_traffic; /* so its failures count against the server, and `preconnect` applies */
     struct mark latest_mark;
 
@@ -118,8 +120,12 @@ static inline bool connection_merge(struct connection *connection, struct op *op
 }
 
 void connections_flush(struct worker *worker);
-/* Fails the connections whose oldest request has passed its deadline. */
+/* Fails the connections that have passed their deadlines. */
 void connections_time_out(struct worker *worker);
+/* The worker has just not run for this long. */
+void connections_note_pause(struct worker *worker, uint64_t pause);
+/* Where the command of the connection's `index`th op ends, among all its bytes. */
+uint64_t connection_end_of(const struct connection *connection, size_t index);
 /* Frees the idle connections of retired upstreams, and the large buffers of the others.
  * Closes those that were made with secrets that have since been read again. */
 void connections_tidy(struct worker *worker);

@@ -25,14 +25,6 @@ void trial_note(struct trial *trial, const struct op *op)
     trial->is_needed |= is_untried(trial, op);
 }
 
-/* Where the command of the connection's `index`th op ends. */
-static uint64_t end_of(const struct connection *connection, size_t index)
-{
-    return index + 1 < op_queue_length(&connection->ops)
-               ? op_queue_at(&connection->ops, index + 1)->offset
-               : connection->sent + buffer_length(&connection->output);
-}
-
 static void drop_output_until(struct connection *connection, uint64_t end)
 {
     buffer_consume(&connection->output, end - connection->sent);
@@ -66,7 +58,7 @@ static void begin(struct connection *connection, const struct op *op)
         connection_interject(connection, SLICE("mn\r\n"));
     } else {
         connection->trial.step = TRIAL_SENT;
-        connection_send_until(connection, end_of(connection, 0));
+        connection_send_until(connection, connection_end_of(connection, 0));
     }
 }
 
@@ -89,7 +81,7 @@ static void send_up_to_next_trial(struct connection *connection)
                 begin(connection, op);
             return;
         }
-        drop_output_until(connection, end_of(connection, i));
+        drop_output_until(connection, connection_end_of(connection, i));
         op->skipped = true;
         connection->trial.skipped++;
     }
@@ -103,7 +95,7 @@ void trial_send(struct connection *connection)
         connection->trial.step = TRIAL_ASKED_VERSION;
         connection_interject(connection, SLICE("version\r\n"));
     } else if (connection->trial.step == TRIAL_SENT) {
-        connection_send_until(connection, end_of(connection, 0));
+        connection_send_until(connection, connection_end_of(connection, 0));
     } else if (connection->trial.step == TRIAL_NONE) {
         send_up_to_next_trial(connection);
         if (trial_answer_skipped(connection))
@@ -125,7 +117,7 @@ static bool refuse(struct connection *connection, enum trial_step next)
     trial->step = next;
     log_info(SERVER_FORMAT "does not support %s", connection->settings->name,
              server_label(connection->server).name, commands[op->sent_as].name.data);
-    drop_output_until(connection, end_of(connection, 0));
+    drop_output_until(connection, connection_end_of(connection, 0));
     answer_with_refusal(connection);
     return true;
 }
@@ -138,7 +130,7 @@ static bool judge(struct connection *connection, const struct reply *reply, stru
         *input = slice_skip(*input, reply->bytes.length);
         return reply->code == REPLY_VERSION && input->length == 0 && refuse(connection, TRIAL_NONE);
     }
-    if (slice_starts_with(reply->bytes, SLICE("ERROR Too many open connections")))
+    if (slice_starts_with(reply->bytes, REPLY_TOO_MANY_CONNECTIONS))
         return false;
     if (trial->step == TRIAL_ASKED_MN ||
         (reply_is_error(reply) && !command_accepts(op->sent_as, reply->code)))
@@ -149,7 +141,7 @@ static bool judge(struct connection *connection, const struct reply *reply, stru
         trial->refused &= ~bit_of(op);
     } else if (reply->code == REPLY_CLIENT_ERROR) { /* an ordinary result, or how this server says ERROR */
         trial->step = TRIAL_SPOILED;
-        drop_output_until(connection, end_of(connection, 0));
+        drop_output_until(connection, connection_end_of(connection, 0));
         *input = reply->bytes;
     }
     return match_replies(connection, input);

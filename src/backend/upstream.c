@@ -6,7 +6,8 @@
 
 struct upstream *upstream_create(struct server *server, uint32_t slot_count)
 {
-    struct upstream *upstream = memory_aligned(sizeof *upstream + slot_count * sizeof upstream->slots[0]);
+    struct upstream *upstream =
+        memory_aligned(sizeof *upstream + slot_count * sizeof upstream->per_worker[0]);
     upstream->server = server_retain(server);
     upstream->references = 1;
     upstream->slot_count = slot_count;
@@ -30,5 +31,5 @@ void upstream_release(struct upstream *upstream)
 void upstream_add_counters(const struct upstream *upstream, struct server_counters *total)
 {
     for (uint32_t i = 0; i < upstream->slot_count; i++)
-        counters_accumulate(total, &upstream->slots[i].counters, sizeof *total);
+        counters_accumulate(total, &upstream->per_worker[i].counters, sizeof *total);
 }

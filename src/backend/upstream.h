@@ -13,7 +13,7 @@ struct upstream {
     struct upstream_slot {
         alignas(CACHE_LINE) struct connection *connection;
         struct server_counters counters;
-    } slots[];
+    } per_worker[];
 };
 
 struct upstream *upstream_create(struct server *server, uint32_t slot_count);

@@ -8,6 +8,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+/* An alarm that is answered later than this shows that the thread was not running. */
+#define ALARM_SLACK (10 * MILLISECOND)
+
 static _Thread_local struct worker *own_worker;
 
 void worker_post(struct worker *worker, struct task task)
@@ -55,7 +58,7 @@ static void on_wake_up(int wake_up, short events, void *context)
 void worker_set_alarm(struct worker *worker, uint64_t time)
 {
     struct itimerspec setting = {.it_value = clock_timespec(time)};
-    worker->alarm_at = time;
+    worker->alarm_at = MAX(time, worker->now);
     timerfd_settime(worker->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 
@@ -83,6 +86,8 @@ void worker_wait(struct worker *worker)
         return;
     worker->alarm_rang = false;
     worker->now = clock_now();
+    if (worker->now > worker->alarm_at + ALARM_SLACK)
+        connections_note_pause(worker, worker->now - worker->alarm_at);
     worker_set_alarm(worker, worker_next_tick(worker));
     connections_time_out(worker);
     timers_run(worker);

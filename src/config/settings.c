@@ -56,7 +56,7 @@ const struct setting pool_settings[] = {
      "Virtual nodes per unit of weight, for ring, chord and kademlia."},
 
     {NAMED(timeout), AS_MILLISECONDS(0), "1000ms",
-     "How long a server may take to connect or to reply. 0 waits for ever."},
+     "How long a server may take to connect, or go without progress on a reply. 0 waits for ever."},
     {NAMED(backlog), AS_COUNT(0, INT32_MAX), "1024", "How many connections may wait to be accepted."},
     {NAMED(preconnect), AS_BOOLEAN, "false", "Connect to the servers at start, before the first request."},
     {NAMED(tcpkeepalive), AS_BOOLEAN, "true", "Use TCP keepalive to find clients whose host has vanished."},

@@ -3,15 +3,15 @@
 #include "jobs/coordinator.h"
 #include "jobs/probe.h"
 
-enum { CONTROL_SLOT, JOB_SLOT, SLOT_COUNT };
+enum { CONTROL_SLOT, JOB_SLOT, FRESH_SLOT, SLOT_COUNT };
 
 static struct connection *connection_in(struct node *node, uint32_t slot)
 {
     struct coordinator *coordinator = node->coordinator;
-    struct connection *connection = node->own->slots[slot].connection;
+    struct connection *connection = node->own->per_worker[slot].connection;
     connection = connection ? connection : connection_create(coordinator->worker, node->own, slot);
     connection_configure(connection, coordinator->config, coordinator->settings);
-    if (slot == JOB_SLOT || !node->probe.hurried)
+    if (slot != CONTROL_SLOT || !node->probe.hurried)
         connection->timeout = coordinator->settings->probe_timeout * MILLISECOND;
     return connection;
 }
@@ -27,9 +27,23 @@ struct connection *node_job_connection(struct node *node)
     return connection_in(node, JOB_SLOT);
 }
 
+static void close_fresh_connection(struct node *node)
+{
+    struct connection *connection = node->own->per_worker[FRESH_SLOT].connection;
+    if (connection && connection_is_idle(connection))
+        connection_hang_up(connection);
+}
+
+struct connection *node_fresh_connection(struct node *node)
+{
+    close_fresh_connection(node);
+    return connection_in(node, FRESH_SLOT);
+}
+
 void node_tidy(struct node *node)
 {
-    struct connection *connection = node->own->slots[JOB_SLOT].connection;
+    close_fresh_connection(node);
+    struct connection *connection = node->own->per_worker[JOB_SLOT].connection;
     if (connection && !node->has_had_jobs && connection_is_idle(connection))
         connection_hang_up(connection);
     node->has_had_jobs = false;
@@ -50,7 +64,7 @@ struct node *node_create(struct coordinator *coordinator, const struct layout_me
 void node_abandon(struct node *node)
 {
     for (uint32_t slot = 0; slot < SLOT_COUNT; slot++) {
-        struct connection *connection = node->own->slots[slot].connection;
+        struct connection *connection = node->own->per_worker[slot].connection;
         if (connection && !connection_is_idle(connection))
             connection_fail(connection, FAILURE_TIMEOUT);
     }

@@ -27,6 +27,7 @@ struct node {
     struct probe {
         struct parent parent;
         struct timer timer;
+        struct connection *connection; /* that the last one went on */
         bool asking, hurried, reused;
         uint64_t latencies[2];   /* of the last that were answered */
         uint32_t failures_seen;  /* of the workers' */
@@ -100,7 +101,9 @@ void node_free(struct node *node);
 /* Probes and syncs share one connection. Copies and deletes have another, so that they hold neither up. */
 struct connection *node_control_connection(struct node *node);
 struct connection *node_job_connection(struct node *node);
-/* Closes the second if it has been idle since the last call. */
+/* One that has yet to connect, for a single request. */
+struct connection *node_fresh_connection(struct node *node);
+/* Closes the second if it has been idle since the last call, and the third if it is idle. */
 void node_tidy(struct node *node);
 
 /* The pool's, which is made at the first call. */

@@ -30,7 +30,7 @@ static void judge(struct node *node, enum failure failure)
 static void fail(struct node *node, enum failure failure)
 {
     struct coordinator *coordinator = node->coordinator;
-    const char *problem = node_control_connection(node)->tls_problem;
+    const char *problem = node->probe.connection->tls_problem;
     if (problem && problem != node->probe.tls_problem)
         log_warning(SERVER_FORMAT "cannot be reached over TLS: %s", coordinator->settings->name,
                     node->server->label.name, problem);
@@ -85,8 +85,9 @@ static void on_reply(struct op *op, const struct reply *reply)
         succeed(node, reply);
     else if (reply)
         fail(node, slice_equals(reply->bytes, LOGIN_MISSING) ? FAILURE_LOGIN : FAILURE_BAD_REPLY);
-    else if (failure == FAILURE_CLOSED && node->probe.reused) /* the server may have closed it as idle */
-        wait_for(node, 0);
+    else if (failure == FAILURE_CLOSED && node->probe.reused &&
+             node->probe.connection == node_control_connection(node))
+        wait_for(node, 0); /* the server may have closed it as idle */
     else
         fail(node, failure);
 }
@@ -108,6 +109,11 @@ static void on_time(struct timer *timer)
     request_begin(&request, COMMAND_VERSION, SLICE(""));
     node->probe.asking = true;
     node->probe.reused = connection->state == CONNECTION_OPEN;
+    /* A server at its limit of connections still answers on the old ones, and the workers will need new ones.
+     * The old one stays open, or else the probe would just take its place. */
+    if (node->health.down && node->probe.reused)
+        connection = node_fresh_connection(node);
+    node->probe.connection = connection;
     connection_ask(connection, &node->probe.parent, &request, 0);
     if (node->probe.hurried)
         shorten_timeout(node);

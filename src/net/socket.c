@@ -1,7 +1,11 @@
 #include "net/socket.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -41,6 +45,17 @@ int socket_error(int descriptor)
 {
     int error = 0;
     return getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}) ? errno : error;
+}
+
+bool socket_is_sending(int descriptor, struct socket_sending *sending)
+{
+    struct tcp_info info;
+    int queued;
+    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) != 0 ||
+        ioctl(descriptor, SIOCOUTQ, &queued) != 0)
+        return false;
+    *sending = (struct socket_sending){(uint64_t)queued, info.tcpi_last_data_sent * MILLISECOND};
+    return info.tcpi_state == TCP_ESTABLISHED && info.tcpi_retransmits == 0;
 }
 
 ssize_t socket_send(int descriptor, struct slice bytes)

@@ -18,3 +18,12 @@ void socket_set(int descriptor, int level, int option, int value);
  * cancellation, which costs two locked instructions each time. */
 ssize_t socket_send(int descriptor, struct slice bytes);
 ssize_t socket_receive(int descriptor, struct buffer *into, size_t room);
+
+/* What the kernel has done with the bytes that a TCP socket took. */
+struct socket_sending {
+    uint64_t unacknowledged; /* bytes */
+    uint64_t quiet_for;      /* since it last sent any */
+};
+
+/* False if it is no TCP socket, or if the peer has stopped acknowledging. */
+bool socket_is_sending(int descriptor, struct socket_sending *sending);

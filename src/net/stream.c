@@ -5,6 +5,7 @@
 #include "net/socket.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -80,6 +81,14 @@ int stream_error(const struct stream *stream)
 const char *stream_tls_problem(const struct stream *stream)
 {
     return stream->secure ? tls_problem(stream->secure->tls) : NULL;
+}
+
+bool stream_is_ready(const struct stream *stream)
+{
+    int events = event_pending(&stream->event, EV_READ | EV_WRITE, NULL);
+    struct pollfd watched = {stream->socket,
+                             (short)((events & EV_READ ? POLLIN : 0) | (events & EV_WRITE ? POLLOUT : 0)), 0};
+    return poll(&watched, 1, 0) > 0;
 }
 
 void stream_change_watch(struct stream *stream, short events)

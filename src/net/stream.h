@@ -31,6 +31,9 @@ int stream_error(const struct stream *stream);
 /* As tls_problem(). */
 const char *stream_tls_problem(const struct stream *stream);
 
+/* Whether the event loop would call back at its next turn. */
+bool stream_is_ready(const struct stream *stream);
+
 void stream_change_watch(struct stream *stream, short events);
 
 /* `events` is any of EV_READ and EV_WRITE. */

@@ -5,6 +5,7 @@
 #include "protocol/key.h"
 
 #define REPLY_TOO_LARGE SLICE("SERVER_ERROR object too large for cache\r\n")
+#define REPLY_TOO_MANY_CONNECTIONS SLICE("ERROR Too many open connections\r\n")
 
 enum { REPLY_LINE_MAX = 8192, REPLY_STATS_MAX = 1 << 20, REPLY_VALUE_MAX = 1 << 30 };
 

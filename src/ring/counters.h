@@ -28,6 +28,7 @@ static inline void counter_add(counter *value, uint64_t amount)
     X(UNREACHABLE, "unreachable", "it could not be reached")             \
     X(TIMEOUT, "timeout", "it did not answer in time")                   \
     X(CLOSED, "closed", "it closed the connection")                      \
+    X(FULL, "connection_limit", "it has too many open connections")      \
     X(BAD_REPLY, "bad_reply", "its reply did not fit the command sent")  \
     X(TLS, "tls", "TLS failed")                                          \
     X(LOGIN, "login", "the proxy could not log in to it")                \

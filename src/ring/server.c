@@ -49,6 +49,15 @@ struct server_label server_label(struct server *server)
     return label;
 }
 
+void server_note_failure(struct server *server, enum failure failure, uint64_t began, uint64_t now)
+{
+    uint64_t last = server->failed_at;
+    if (began < last || !atomic_compare_exchange_strong(&server->failed_at, &last, now))
+        return;
+    server->last_failure = failure;
+    server->failures++;
+}
+
 void server_note_clean(struct server *server, uint64_t epoch)
 {
     uint64_t known = server->clean_through;

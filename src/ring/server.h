@@ -28,6 +28,7 @@ struct server {
     atomic_uint fences; /* abandoned connections whose writes it may still carry out */
     _Atomic uint64_t fenced_at;
     _Atomic enum failure last_failure;
+    _Atomic uint64_t failed_at; /* when the last of `failures` was counted */
     counter good_probes;
     struct endpoint endpoint;
     pthread_mutex_t label_lock;
@@ -41,6 +42,10 @@ void server_release(struct server *server);
 /* `name` may be NULL. */
 void server_set_label(struct server *server, const struct address *address, const char *name);
 struct server_label server_label(struct server *server);
+
+/* Counts the failure of a connection that had been waiting since `began`. If another has been counted since
+ * then, the two saw the same fault, and this one is not. */
+void server_note_failure(struct server *server, enum failure failure, uint64_t began, uint64_t now);
 
 /* Raises `clean_through`, and never lowers it. */
 void server_note_clean(struct server *server, uint64_t epoch);

@@ -46,10 +46,10 @@ static void review_connections(struct router *router)
     const struct route_table *table = router->table;
     const struct route_server *end = table->servers + table->server_count;
     for (const struct route_server *server = table->servers; server < end; server++)
-        if (server->upstream->slots[router->worker->index].connection)
+        if (server->upstream->per_worker[router->worker->index].connection)
             configure(router, router_connection(router, server), server);
     for (const struct route_server *server = table->servers; server < end; server++) {
-        struct connection *connection = server->upstream->slots[router->worker->index].connection;
+        struct connection *connection = server->upstream->per_worker[router->worker->index].connection;
         if (server->down && connection && !connection_is_idle(connection))
             connection_fail(connection, FAILURE_TIMEOUT);
         else if (!server->down && table->settings->preconnect && !router->worker->exiting)

@@ -33,7 +33,7 @@ struct connection *router_connect(struct router *router, const struct route_serv
 
 static inline struct connection *router_connection(struct router *router, const struct route_server *server)
 {
-    struct connection *connection = server->upstream->slots[router->worker->index].connection;
+    struct connection *connection = server->upstream->per_worker[router->worker->index].connection;
     return connection ? connection : router_connect(router, server);
 }
 

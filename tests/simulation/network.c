@@ -220,9 +220,9 @@ struct connection *connection_create(struct worker *worker, struct upstream *ups
     connection->worker = worker;
     connection->upstream = upstream_retain(upstream);
     connection->server = upstream->server;
-    connection->counters = &upstream->slots[slot].counters;
+    connection->counters = &upstream->per_worker[slot].counters;
     LIST_INSERT_HEAD(&worker->connections, connection, in_worker);
-    return upstream->slots[slot].connection = connection;
+    return upstream->per_worker[slot].connection = connection;
 }
 
 void connection_configure(struct connection *connection, struct config *config,
@@ -309,10 +309,8 @@ void connection_fail(struct connection *connection, enum failure failure)
         pipe->fenced->fenced_at = now;
         event_at(now + FENCE_SENDS_FOR, stop_sending, pipe);
     }
-    if (connection->carries_traffic && op_queue_length(&ops) > 0) {
-        connection->server->last_failure = failure;
-        connection->server->failures++;
-    }
+    if (connection->carries_traffic && op_queue_length(&ops) > 0)
+        server_note_failure(connection->server, failure, op_queue_first(&ops)->queued_at, now);
     connection->ops = (struct op_queue){0};
     connection_hang_up(connection);
     while (op_queue_length(&ops) > 0) {
