@@ -190,6 +190,10 @@ static bool needs_mark(struct coordinator *coordinator, struct node *node, const
         node->mark_wait =
             MIN(MAX(2 * node->mark_wait, MARK_WAIT_LEAST),
                 ring == coordinator->view.now || coordinator_leads(coordinator) ? MARK_WAIT_MOST : TICK);
+        /* A leader that awaits acknowledgements has not yet tried, and must not look as if it had failed. */
+        if (coordinator->view.phase == PHASE_FILLING && ring == coordinator->view.next &&
+            coordinator_leads(coordinator) && !coordinator_may_fill(coordinator))
+            node->mark_wait = MIN(node->mark_wait, TICK / 4);
         node->mark_retry_at = now + node->mark_wait;
         return true;
     }
