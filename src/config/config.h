@@ -76,6 +76,7 @@ struct pool_config {
     struct route_config *routes;
     uint32_t route_count;
     const struct prefix_tree *route_tree;
+    uint32_t deciding_length; /* no route from here on looks at more of a key than this */
     bool knows_routing_prefixes, keep_routing_prefix; /* mcrouter's */
     bool is_linked_to;                                /* by a route or a shadow */
     struct slice stripped; /* what routes take off the keys that come here, if that is always the same */

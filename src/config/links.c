@@ -79,6 +79,9 @@ static void put_in_order(struct linker *linker, const struct pool_config *pool)
         put_in_order(linker, route->pool);
     }
     put_in_order(linker, pool->shadow.pool);
+    uint32_t *deciding = &linker->config->pools[pool->index].deciding_length;
+    for (const struct route_config *route = pool->routes; route < pool->routes + pool->route_count; route++)
+        *deciding = MAX(*deciding, MAX(route->length, route->stripped + route->pool->deciding_length));
     linker->visits[pool->index].state = LEFT;
     linker->order[linker->ordered++] = pool->index;
 }

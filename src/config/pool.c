@@ -165,6 +165,7 @@ static void read_servers(const struct reader *reader)
         const struct node_entry *routes = document_find(reader->source->value, "routes");
         if (!routes || routes->value->count == 0)
             report_error(reader->report, line, "no servers are listed");
+        reader->pool->servers = arena_zeroed(reader->storage, 0, sizeof *reader->pool->servers);
     } else if (list->count > PLACEMENT_MEMBERS_MAX) {
         report_error(reader->report, line, "%u servers are listed, and a pool may have at most %d",
                      list->count, PLACEMENT_MEMBERS_MAX);

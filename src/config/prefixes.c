@@ -22,6 +22,8 @@ static const struct prefix_tree *build(const struct prefix *first, const struct 
     while (shared < first->text.length && byte_at(first, shared) == byte_at(end - 1, shared))
         shared++;
     head.text.length = shared;
+    head.start = prefixes_start_of(head.text);
+    head.mask = shared < sizeof head.mask ? (UINT64_C(1) << 8 * shared) - 1 : UINT64_MAX;
     for (; first < end && first->text.length == shared; first++)
         head.value = first->value;
     if (first < end) {

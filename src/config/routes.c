@@ -100,8 +100,10 @@ static void enter(const struct walk *walk, const struct pool_config *pool, struc
     walk->rounds[pool->index] = round;
     const struct route_config *widest = prefixes_find(pool->route_tree, prefix);
     walk->reached[pool->index].stores |= !widest && pool->server_count > 0;
-    for (const struct route_config *route = pool->routes; route < pool->routes + pool->route_count; route++) {
-        if (route != widest && !slice_starts_with((struct slice){route->prefix, route->length}, prefix))
+    for (uint32_t i = 0; i < pool->route_count; i++) {
+        const struct route_config *route = &pool->routes[i];
+        if ((!widest || widest->prefix != route->prefix) &&
+            !slice_starts_with((struct slice){route->prefix, route->length}, prefix))
             continue;
         if (route->stripped > 0 && round != EVERY_ROUND)
             walk->reached[route->pool->index].stripped_by = route;

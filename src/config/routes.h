@@ -25,12 +25,36 @@ static ALWAYS_INLINE struct destination routes_follow(const struct pool_config *
     if (key.data[0] == '/')
         return routes_follow_slash(pool, key);
     struct slice rest = key;
-    for (const struct route_config *route; (route = prefixes_find(pool->route_tree, rest));) {
+    for (const struct route_config *route;
+         pool->route_tree && (route = prefixes_find(pool->route_tree, rest));) {
         pool = route->pool;
         rest = slice_skip(rest, route->stripped);
     }
     return (struct destination){pool->server_count > 0 && rest.length > 0 ? pool : NULL,
                                 (uint32_t)(key.length - rest.length), 0};
+}
+
+/* Adjacent keys mostly start alike, and then go the same way. */
+struct route_memo {
+    uint64_t mask, start; /* as in a prefix tree; at first, no key matches */
+    struct destination destination;
+};
+
+#define ROUTE_MEMO_EMPTY ((struct route_memo){.start = 1})
+
+/* routes_follow() for one of several keys. */
+static ALWAYS_INLINE struct destination routes_follow_next(const struct pool_config *pool, struct slice key,
+                                                           struct route_memo *memo)
+{
+    bool is_long = key.length >= sizeof memo->start;
+    if (is_long && (prefixes_start_of(key) & memo->mask) == memo->start)
+        return memo->destination;
+    struct destination destination = routes_follow(pool, key);
+    if (is_long && pool->deciding_length < sizeof memo->start && key.data[0] != '/') {
+        uint64_t mask = (UINT64_C(1) << 8 * MAX(pool->deciding_length, 1)) - 1;
+        *memo = (struct route_memo){mask, prefixes_start_of(key) & mask, destination};
+    }
+    return destination;
 }
 
 /* Whether `allowed_prefixes` lets a client of the listener's pool use the key, which has that destination. */

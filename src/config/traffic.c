@@ -57,10 +57,10 @@ static void read_routes(const struct reading *reading)
 {
     struct pool_config *pool = reading->pool;
     const struct node_entry *entry = document_find(reading->mapping, "routes");
+    pool->routes = arena_zeroed(reading->storage, entry ? entry->value->count : 0, sizeof *pool->routes);
     if (!entry || !is_list(reading, entry, ROUTES_MAX, "[{prefix: \"s:\", pool: sessions}]"))
         return;
     struct prefix *prefixes = memory_zeroed(entry->value->count, sizeof *prefixes);
-    pool->routes = arena_zeroed(reading->storage, entry->value->count, sizeof *pool->routes);
     for (uint32_t i = 0; i < entry->value->count; i++) {
         struct route_config *route = &pool->routes[pool->route_count];
         *route = (struct route_config){0};

@@ -54,6 +54,10 @@ static void flush_pool(struct flush_all *flush, const struct pool_config *holder
     const struct client *client = client_of(flush->asker);
     const struct workers *workers = client->frontend->workers;
     struct router *router = pool_map_router(flush->map, pool);
+    if (!client->rights->tree && !pool->allow_flush_all) { /* only a shadow can come this far */
+        counter_add(&pool_map_router(flush->map, holder)->counters.shadow.missed_writes, 1);
+        return;
+    }
     struct op *op = op_create(flush->worker, pool == holder ? &flush->real : &flush->shadows,
                               &flush->asker->form, SLICE(""));
     op->tag = (uint16_t)holder->index;
@@ -62,10 +66,8 @@ static void flush_pool(struct flush_all *flush, const struct pool_config *holder
     if (client->rights->tree)
         workers->flush_tenant(&(struct tenant_flush_order){
             op, router, client->listener->settings, client->rights, holder, pool, workers->spool_directory});
-    else if (pool->allow_flush_all)
-        flush_start(router, op, expiry);
     else
-        op_end(op, &(struct reply){.code = REPLY_LOCAL, .bytes = SLICE("")});
+        flush_start(router, op, expiry);
 }
 
 static void flush_reached(struct op *op, const struct reached *reached, int32_t expiry)

@@ -46,7 +46,7 @@ static void send_to(struct client *client, struct request *request, struct desti
 {
     const struct pool_config *pool = destination.pool;
     struct slice error = judge(client, request, destination);
-    if (error.length > 0) {
+    if (!pool || error.length > 0) {
         bool is_clients = slice_starts_with(error, SLICE("CLIENT_ERROR"));
         struct reply reply = reply_made(is_clients ? REPLY_CLIENT_ERROR : REPLY_SERVER_ERROR, error);
         queue_answer(queue_add(client, &request->form, request->key, 0), &reply);
@@ -120,44 +120,62 @@ static void send_one_by_one(struct client *client, const struct run *run)
     }
 }
 
-static ALWAYS_INLINE void send_run(struct client *client, struct run run)
+static ALWAYS_INLINE void send_together(struct client *client, struct router *router, struct run run,
+                                        bool any_stripped)
 {
-    static const struct request_form plain_get = {.command = COMMAND_GET};
-    struct router *router = run.pool ? router_of(client, run.pool) : NULL;
-    if (!router || run.pool->shadow.pool || run.pool->split_values_over > 0 ||
-        !route_gets_are_plain(router, &client->parent)) {
-        send_one_by_one(client, &run);
-        return;
-    }
+    static const struct request_form plain_get = {.command = COMMAND_GET},
+                                     last_get = {.command = COMMAND_GET, .last_key = true};
     struct get_batch batch;
     route_begin_gets(router, &batch, run.keys, run.count);
-    for (size_t i = 0; i < run.count; i++) {
-        struct op *op = queue_add(client, &plain_get, run.keys[i], 0);
-        op->form.last_key = run.last_keys >> i & 1;
-        if (run.stripped[i] > 0)
+    for (size_t i = 0; i < run.count; i++, run.last_keys >>= 1) {
+        struct op *op = queue_add(client, run.last_keys & 1 ? &last_get : &plain_get, run.keys[i], 0);
+        if (any_stripped)
             note_stripped(op, run.keys[i], run.stripped[i]);
         route_get(router, &batch, i, op, run.keys[i]);
     }
 }
 
+static ALWAYS_INLINE void send_run(struct client *client, struct run run, bool any_stripped)
+{
+    struct router *router = run.pool ? router_of(client, run.pool) : NULL;
+    if (!router || run.pool->shadow.pool || run.pool->split_values_over > 0 ||
+        !route_gets_are_plain(router, &client->parent))
+        send_one_by_one(client, &run);
+    else if (any_stripped) /* apart, so that the usual loop has no test for it */
+        send_together(client, router, run, true);
+    else
+        send_together(client, router, run, false);
+}
+
 static void send_gets(struct client *client, struct gets *gets)
 {
-    const struct pool_config *listener = client->listener->settings, *pools[GETS_MAX];
+    const struct pool_config *listener = client->listener->settings, *pool = NULL;
     const struct rights *rights = client->rights->tree ? client->rights : NULL;
-    uint8_t stripped[GETS_MAX];
+    const size_t count = gets->count;
+    uint8_t stripped[GETS_MAX] = {0};
+    bool any_stripped = false;
+    struct route_memo memo = ROUTE_MEMO_EMPTY;
     dispatch_count_gets(client, gets);
-    for (size_t i = 0; i < gets->count; i++) {
-        struct destination destination = routes_follow(listener, gets->keys[i]);
-        pools[i] =
-            rights && !routes_allow(listener, rights, gets->keys[i], destination) ? NULL : destination.pool;
-        stripped[i] = (uint8_t)destination.stripped;
-        gets->keys[i] = slice_skip(gets->keys[i], destination.stripped);
-    }
-    for (size_t first = 0, end = 0; first < gets->count; first = end) {
-        while (end < gets->count && pools[end] == pools[first])
-            end++;
-        send_run(client, (struct run){pools[first], gets->keys + first, stripped + first,
-                                      gets->last_keys >> first, end - first});
+    for (size_t first = 0, end = 0; first < count; first = end++) {
+        const struct pool_config *next = NULL;
+        for (; end < count; end++) {
+            struct destination destination = routes_follow_next(listener, gets->keys[end], &memo);
+            next = rights && !routes_allow(listener, rights, gets->keys[end], destination) ? NULL
+                                                                                           : destination.pool;
+            if (destination.stripped > 0) {
+                any_stripped = true;
+                stripped[end] = (uint8_t)destination.stripped;
+                gets->keys[end] = slice_skip(gets->keys[end], destination.stripped);
+            }
+            if (next != pool && end > first)
+                break;
+            pool = next;
+        }
+        send_run(
+            client,
+            (struct run){pool, gets->keys + first, stripped + first, gets->last_keys >> first, end - first},
+            any_stripped);
+        pool = next;
     }
 }
 

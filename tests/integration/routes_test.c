@@ -112,6 +112,25 @@ START_TEST(two_names_of_one_key_keep_their_order)
 }
 END_TEST
 
+START_TEST(adjacent_keys_that_start_alike_may_part_ways)
+{
+    static const char *const keys[] = {"o:a-long-key", "o:b-long-key", "o:b-long-key2",
+                                       "o:",           "o-not-routed", "o:a-long-key2"};
+    start(MAIN TO_OTHER OTHER
+          "  routes: [{prefix: b, pool: third, strip_prefix: true}]\nthird:\n  servers: [cache-3:11211]\n");
+    const char *get = "get", *hits = "";
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        get = text("%s %s", get, keys[i]);
+        if (strcmp(keys[i], "o:") != 0) {
+            wire_set(client, keys[i], keys[i]);
+            hits = text("%s%s", hits, value_reply(keys[i], keys[i]));
+        }
+    }
+    wire_ask(client, text("%s\r\n", get), text("%sEND\r\n", hits));
+    ck_assert_uint_eq(cache_items(site->caches[3]), 2);
+}
+END_TEST
+
 START_TEST(a_thousand_prefixes_each_find_their_pool)
 {
     const char *routes = "";
@@ -238,6 +257,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_stripped_key_is_answered_as_memcached_would, 0, 2);
     tcase_add_test(tcase, binary_clients_are_routed);
     tcase_add_test(tcase, two_names_of_one_key_keep_their_order);
+    tcase_add_test(tcase, adjacent_keys_that_start_alike_may_part_ways);
     tcase_add_test(tcase, a_thousand_prefixes_each_find_their_pool);
     tcase_add_test(tcase, flush_all_and_stats_cover_what_the_listener_reaches);
     tcase_add_test(tcase, a_reload_changes_the_routes_of_connected_clients);

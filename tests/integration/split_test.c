@@ -90,8 +90,8 @@ START_TEST(commands_keep_their_meaning)
         "md YSBi b\r\n",
         "mg YSBi b v\r\n",
         "set k 0 -1 2800\r\n$\r\nget k\r\n",
-        "set f " MARKER " 0 2\r\nhi\r\nget f\r\n",
-        "ms f 0 F" MARKER "\r\n\r\nmg f v f\r\n",
+        ("set f " MARKER " 0 2\r\nhi\r\nget f\r\n"),
+        ("ms f 0 F" MARKER "\r\n\r\nmg f v f\r\n"),
     };
     start(_i ? TWO_SERVERS "  replicas: 2\n" : TWO_SERVERS);
     struct wire *direct = wire_open(cache_start("")->address);

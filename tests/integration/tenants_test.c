@@ -1,4 +1,5 @@
 /* A tenant reads, changes and flushes only its own keys. */
+#include "support/etcd.h"
 #include "support/harness.h"
 #include "support/packets.h"
 #include "support/site.h"
@@ -161,6 +162,30 @@ START_TEST(a_drained_server_returns_without_the_flushed_keys)
 }
 END_TEST
 
+/* The flush goes through one proxy, and the reads through another. */
+START_TEST(a_flush_holds_through_other_proxies)
+{
+    const char *flags = _i ? etcd_start((struct etcd_setup){0})->flags : "";
+    const char *servers = text("'%s', '%s'", cache_start("")->address, cache_start("")->address);
+    struct wire *tenants[2];
+    for (int i = 0; i < 2; i++) {
+        const char *address = scratch_address();
+        mcring_start(
+            text("main: {" LONG_TIMEOUTS "servers: [%s], split_values_over: 1k}\n"
+                 "shop: {listen: '%s', routes: [{prefix: '', pool: main}], allowed_prefixes: ['shop:']}\n",
+                 servers, address),
+            flags);
+        tenants[i] = wire_open(address);
+    }
+    const char *large = text_repeat("x", 5000);
+    fill(tenants[0], "shop:");
+    wire_set(tenants[0], "shop:0", large);
+    ck_assert_uint_eq(count_hits(tenants[1], "shop:"), KEYS);
+    wire_ask(tenants[0], "flush_all\r\n", "OK\r\n");
+    ck_assert_uint_eq(count_hits(tenants[1], "shop:"), 0);
+}
+END_TEST
+
 START_TEST(a_flush_follows_routes_and_stripped_prefixes)
 {
     start(
@@ -249,6 +274,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_flush_removes_every_copy_of_its_own_keys_only, 0, 2);
     tcase_add_test(tcase, a_flush_fails_while_a_server_is_down);
     tcase_add_test(tcase, a_drained_server_returns_without_the_flushed_keys);
+    tcase_add_loop_test(tcase, a_flush_holds_through_other_proxies, 0, 2);
     tcase_add_test(tcase, a_flush_follows_routes_and_stripped_prefixes);
     tcase_add_test(tcase, no_prefix_leads_to_others_keys_or_the_proxys_own);
     tcase_add_test(tcase, accounts_have_rights_of_their_own);
