@@ -21,7 +21,8 @@ static void on_stop_check(struct timer *timer)
 {
     struct daemon *daemon = CONTAINER_OF(timer, struct daemon, stop_check);
     unsigned clients = daemon->workers.clients;
-    if (daemon->stop_step == STOP_CLIENTS && (clients == 0 || clock_now() >= daemon->stop_by)) {
+    if (daemon->stop_step == STOP_CLIENTS &&
+        (clients + daemon->workers.flushes == 0 || clock_now() >= daemon->stop_by)) {
         if (clients > 0)
             log_warning("out of time to stop: closing %u clients that are not finished", clients);
         workers_stop(&daemon->workers);

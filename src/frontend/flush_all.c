@@ -24,6 +24,7 @@ static void count_down(struct flush_all *flush, bool is_awaited)
     if (--flush->pending > 0)
         return;
     flush->worker->background_ops--;
+    frontend_of(flush->worker)->workers->flushes--;
     buffer_free(&flush->refusal);
     pool_map_release(flush->map);
     free(flush);
@@ -84,6 +85,7 @@ static void flush_reached(struct op *op, const struct reached *reached, int32_t 
                                 .awaited = 1,
                                 .pending = 1};
     flush->worker->background_ops++;
+    client->frontend->workers->flushes++;
     order_pause_after(op);
     for (const struct pool_config *pool = config->pools; pool < config->pools + config->pool_count; pool++) {
         if (reached[pool->index].stores)

@@ -17,6 +17,8 @@ struct workers {
     const char *spool_directory;
     atomic_int descriptor_limit; /* a client above this would leave none for the servers */
     atomic_uint clients;
+    /* Those under way. A shadow's may outlast its client, and can end only while all workers run. */
+    atomic_uint flushes;
 };
 
 void workers_start(struct workers *workers, const struct options *options);

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 #define SERVERS "\n  servers:"
-#define PATIENT "\n  timeout: 60000\n  probe_timeout: 60000\n  probe_interval: 20\n  server_retry_timeout: 50"
+#define PATIENT \
+    "\n  timeout: 60000\n  probe_timeout: 60000\n  probe_interval: 20\n  server_retry_timeout: 50ms"
 
 static const char *fill_in(struct site *site, const char *config)
 {
