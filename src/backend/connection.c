@@ -1,7 +1,9 @@
 #include "backend/connection.h"
 
 #include "backend/fence.h"
+#include "backend/lanes.h"
 #include "backend/match.h"
+#include "backend/sharing.h"
 #include "backend/token.h"
 #include "base/log.h"
 #include "net/send_batch.h"
@@ -58,6 +60,8 @@ static void close_connection(struct connection *connection, bool fenced)
     buffer_free(&connection->input);
     connection->pace = connection->needed = connection->merged = connection->trial.passed = 0;
     connection->awaits_end = false;
+    connection->batch_bytes = 0;
+    sharing_note_close(connection);
     connection->state = CONNECTION_CLOSED;
 }
 
@@ -100,11 +104,16 @@ void connection_fail(struct connection *connection, enum failure failure)
     const struct op *first = op_queue_first(&ops);
     uint64_t sent = failure == FAILURE_FULL ? 0 : connection->sent; /* a full server reads nothing */
     bool was_idle = failure == FAILURE_CLOSED && (!first || (first->offset >= sent && sent > 0));
+    /* A server that will not take one more connection may be serving the others well. */
+    bool is_refused_lane = connection->lane_number > 0 && connection->pace == 0;
+    if (is_refused_lane && first)
+        lanes_note_refusal(connection->first_lane);
+    sharing_note_failure(connection);
     connection->tls_problem = stream_tls_problem(&connection->stream);
     buffer_free(&connection->output);
     disconnect(connection, failure != FAILURE_CLOSED && sent > 0 && connection->state == CONNECTION_OPEN &&
                                connection->settings->stale_protection && has_sent_a_write(connection));
-    if (!was_idle && connection->carries_traffic && !connection->worker->exiting)
+    if (!was_idle && !is_refused_lane && connection->carries_traffic && !connection->worker->exiting)
         count_failure(connection, failure, first ? first->queued_at : connection->deadline.progress_at);
     while (op_queue_length(&ops) > 0) {
         struct op *op = op_queue_take(&ops);
@@ -188,6 +197,20 @@ static enum failure failure_of_input(struct slice input, enum failure otherwise)
     return slice_equals(input, REPLY_TOO_MANY_CONNECTIONS) ? FAILURE_FULL : otherwise;
 }
 
+static uint64_t oldest_queued_at(const struct connection *connection)
+{
+    return connection_is_idle(connection) ? 0 : op_queue_first(&connection->ops)->queued_at;
+}
+
+/* Ops that were queued at one time are one client's batch. */
+static void measure_batch(struct connection *connection, uint64_t batch, size_t count)
+{
+    connection->batch_bytes = oldest_queued_at(connection) == batch ? connection->batch_bytes + count : 0;
+    if (MAX(connection->batch_bytes, connection->needed) >= LONG_TRANSFER && connection->carries_traffic &&
+        !connection_is_idle(connection))
+        lanes_note_transfer(connection);
+}
+
 static void receive(struct connection *connection)
 {
     ssize_t count;
@@ -196,6 +219,7 @@ static void receive(struct connection *connection)
                                              connection->needed, &count);
     struct slice rest = buffer_bytes(input);
     size_t length = rest.length;
+    uint64_t batch = oldest_queued_at(connection);
     bool fits =
         count <= 0 || (connection->trial.step == TRIAL_NONE ? match_replies : trial_match)(connection, &rest);
     free_list_keep(input, &connection->input, rest);
@@ -216,6 +240,8 @@ static void receive(struct connection *connection)
         reconnect(connection);
     } else if (count < 0) {
         note_hang_up(connection, stream_tls_problem(&connection->stream) ? FAILURE_TLS : FAILURE_CLOSED);
+    } else {
+        measure_batch(connection, batch, (size_t)count);
     }
     count_memory(connection);
 }
@@ -291,10 +317,11 @@ static void start_connecting(struct connection *connection)
     stream_watch(&connection->stream, EV_WRITE);
 }
 
-void connection_send(struct connection *connection, struct op *op, const struct request *request)
+void connection_queue(struct connection *connection, struct op *op, const struct request *request)
 {
     enum command command = request->form.command;
-    if (connection_merge(connection, op, command, request->key))
+    if (connection->merged > 0 && connection->merged < MERGED_KEYS_MAX &&
+        connection_join(connection, op, command, request->key))
         return;
     if (!connection->is_checked)
         token_check_for_restart(connection);
@@ -308,6 +335,21 @@ void connection_send(struct connection *connection, struct op *op, const struct 
         trial_note(&connection->trial, op);
     count_memory(connection);
     connection_mark_dirty(connection);
+}
+
+void connection_send(struct connection *connection, struct op *op, const struct request *request)
+{
+    if (request->value.length >= LONG_TRANSFER && connection->carries_traffic)
+        lanes_expect_transfer(connection, op);
+    if (connection->joins_max > 0)
+        connection_queue(connection, op, request);
+    else if (!sharing_has_hot_keys(connection) || !sharing_takes(connection, op, request))
+        connection_queue(lanes_place(connection, op, request->key, NULL), op, request);
+}
+
+void connection_review_short_cut(struct connection *first)
+{
+    first->joins_max = first->lanes || sharing_has_hot_keys(first) ? 0 : MERGED_KEYS_MAX - 1;
 }
 
 /* The server's time starts when it has the oldest request, and the worker may have been paused since the turn
@@ -406,7 +448,7 @@ void connections_flush(struct worker *worker)
     }
 }
 
-struct connection *connection_create(struct worker *worker, struct upstream *upstream, uint32_t slot)
+static struct connection *create(struct worker *worker, struct upstream *upstream, uint32_t slot)
 {
     struct connection *connection = memory_zeroed(1, sizeof *connection);
     connection->worker = worker;
@@ -416,7 +458,30 @@ struct connection *connection_create(struct worker *worker, struct upstream *ups
     connection->counters = &upstream->per_worker[slot].counters;
     connection->stream.socket = -1;
     LIST_INSERT_HEAD(&worker->connections, connection, in_worker);
+    return connection;
+}
+
+struct connection *connection_create(struct worker *worker, struct upstream *upstream, uint32_t slot)
+{
+    struct connection *connection = create(worker, upstream, slot);
+    connection->first_lane = connection;
+    connection_review_short_cut(connection);
     return upstream->per_worker[slot].connection = connection;
+}
+
+struct connection *connection_add_lane(struct connection *first, uint32_t number)
+{
+    struct connection *lane = create(first->worker, first->upstream, first->slot), *last = first;
+    connection_configure(lane, first->config, first->settings);
+    lane->owner = first->owner;
+    lane->timeout = first->timeout;
+    lane->carries_traffic = first->carries_traffic;
+    lane->latest_mark = first->latest_mark;
+    lane->first_lane = first;
+    lane->lane_number = number;
+    while (last->next_lane)
+        last = last->next_lane;
+    return last->next_lane = lane;
 }
 
 void connection_configure(struct connection *connection, struct config *config,
@@ -441,7 +506,17 @@ static void connection_free(struct connection *connection)
 {
     INVARIANT(connection_is_idle(connection) && !connection->dirty);
     connection_hang_up(connection);
-    connection->upstream->per_worker[connection->slot].connection = NULL;
+    if (connection->lane_number == 0) {
+        INVARIANT(!connection->next_lane);
+        sharing_free(connection);
+        lanes_free(connection);
+        connection->upstream->per_worker[connection->slot].connection = NULL;
+    } else {
+        struct connection *before = connection->first_lane;
+        while (before->next_lane != connection)
+            before = before->next_lane;
+        before->next_lane = connection->next_lane;
+    }
     LIST_REMOVE(connection, in_worker);
     upstream_release(connection->upstream);
     config_release(connection->config);
@@ -476,9 +551,11 @@ void connections_tidy(struct worker *worker)
         next = LIST_NEXT(connection, in_worker);
         connection->pace += connection->pace / 8; /* in case the way has become longer */
         free_large_buffers(connection);
+        sharing_tidy(connection);
+        lanes_tidy(connection);
         if (!connection_is_idle(connection) || connection->dirty)
             continue;
-        if (connection->upstream->retired)
+        if ((connection->upstream->retired && !connection->next_lane) || lanes_can_spare(connection))
             connection_free(connection);
         else if (connection->state != CONNECTION_CLOSED &&
                  connection->login_edition != connection->settings->server_login.edition)
@@ -497,6 +574,7 @@ bool connections_fail_all(struct worker *worker)
     return any;
 }
 
+/* Further lanes are newer than their first, and so come before it. */
 void connections_free_all(struct worker *worker)
 {
     for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;

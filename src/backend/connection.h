@@ -1,7 +1,10 @@
 /* A connection is one worker's pipelined connection to one server, and the one way to connect, start TLS and
  * log in without blocking. Every command written has exactly one op waiting, or one for each key, in the
  * order of the replies. It is never paused, since it is shared, and connects again when it next has something
- * to send. */
+ * to send.
+ *
+ * One that carries traffic may hand a request to a further lane (lanes.h), or have it share a fetch
+ * (sharing.h). */
 #pragma once
 
 #include "backend/deadline.h"
@@ -21,22 +24,31 @@ struct connection {
     struct op_queue ops;
     struct connection *next_dirty;
     struct buffer input, output;
-    uint64_t sent;   /* bytes, on this connection */
-    uint64_t pace;   /* the latency of its quickest replies of late; 0 until there has been one */
-    uint64_t held;   /* its part of the worker's count */
-    size_t needed;   /* for the reply that has begun to arrive */
-    uint32_t merged; /* keys in the get that ends the output, if none of it has been sent; else 0 */
+    uint64_t sent;      /* bytes, on this connection */
+    uint64_t pace;      /* the latency of its quickest replies of late; 0 until there has been one */
+    uint64_t held;      /* its part of the worker's count */
+    size_t needed;      /* for the reply that has begun to arrive */
+    uint32_t merged;    /* keys in the get that ends the output, if none of it has been sent; else 0 */
+    uint32_t joins_max; /* how many keys connection_merge() may add to a get */
     enum { CONNECTION_CLOSED, CONNECTION_CONNECTING, CONNECTION_LOGGING_IN, CONNECTION_OPEN } state;
     bool dirty;
     bool awaits_end; /* of a retrieval whose last key has been answered */
     bool is_checked; /* for a restart of the server */
     struct deadline deadline;
+    uint64_t batch_bytes; /* received so far, for the ops that were queued with the oldest */
 
     /* Its owner sets these. */
     void *owner;
     uint64_t timeout;     /* see deadline.h; 0 waits for ever */
     bool carries_traffic; /* so its failures count against the server, and `preconnect` applies */
     struct mark latest_mark;
+
+    /* The owner knows the first lane, and must give the others the same settings. */
+    struct connection *first_lane, *next_lane;
+    uint32_t lane_number;
+    struct parent discards; /* of the ops whose replies nobody wants */
+    struct lanes *lanes;    /* these two are the first lane's, and NULL until they are needed */
+    struct sharing *sharing;
 
     struct mark checked_mark;
     struct upstream *upstream;
@@ -69,6 +81,12 @@ static inline struct op *connection_ask(struct connection *connection, struct pa
     return op;
 }
 
+/* For lanes and sharing. The first is connection_send() on this very connection. The last must follow when
+ * either starts or stops wanting to see every request. */
+void connection_queue(struct connection *connection, struct op *op, const struct request *request);
+struct connection *connection_add_lane(struct connection *first, uint32_t number);
+void connection_review_short_cut(struct connection *first);
+
 /* Ends the connection, and hands back every op. They may return to this very connection. */
 void connection_fail(struct connection *connection, enum failure failure);
 
@@ -98,13 +116,10 @@ static inline void connection_add_op(struct connection *connection, struct op *o
 }
 
 /* Adjacent gets, of any clients, become one multiget: the server parses one line and says END once.
- * This is connection_send() for a request that can join one, whose sending is already seen to. Else it
- * returns false. */
-static inline bool connection_merge(struct connection *connection, struct op *op, enum command command,
-                                    struct slice key)
+ * The output must end in a get that has room. Returns false if that is another command. */
+static inline bool connection_join(struct connection *connection, struct op *op, enum command command,
+                                   struct slice key)
 {
-    if (connection->merged == 0 || connection->merged == MERGED_KEYS_MAX)
-        return false;
     struct op *last = op_queue_at(&connection->ops, op_queue_length(&connection->ops) - 1);
     if (last->sent_as != command)
         return false;
@@ -117,6 +132,14 @@ static inline bool connection_merge(struct connection *connection, struct op *op
     connection->merged++;
     connection_add_op(connection, op);
     return true;
+}
+
+/* A short cut of connection_send(), for a request that can join a get whose sending is already seen to. Else
+ * it returns false. */
+static inline bool connection_merge(struct connection *connection, struct op *op, enum command command,
+                                    struct slice key)
+{
+    return connection->merged - 1 < connection->joins_max && connection_join(connection, op, command, key);
 }
 
 void connections_flush(struct worker *worker);

@@ -23,7 +23,7 @@ static inline struct op *op_create(struct worker *worker, struct parent *parent,
     op->mark = 0;
     op->length = 0;
     op->sequence = parent->made++;
-    op->takes_short_cut = op->may_have_run = op->found_nothing = op->skipped = false;
+    op->takes_short_cut = op->may_have_run = op->found_nothing = op->skipped = op->is_uncounted = false;
     op->answered = op->ends_batch = false;
     op->attempts = op->tried_count = 0;
     op->form = *form;

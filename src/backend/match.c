@@ -1,5 +1,6 @@
 #include "backend/match.h"
 
+#include "backend/sharing.h"
 #include "protocol/cas.h"
 
 static void time_replies(struct connection *connection, uint64_t queued_at, uint64_t count)
@@ -22,7 +23,7 @@ static struct op *take_op(struct connection *connection)
 static void count_hit(struct connection *connection, const struct op *op, const struct reply *reply)
 {
     uint64_t token;
-    if (op->mark == MARK_NONE || (cas_token(reply, &token) && token > op->mark))
+    if (!op->is_uncounted && (op->mark == MARK_NONE || (cas_token(reply, &token) && token > op->mark)))
         counter_add(&connection->counters->hits, 1);
 }
 
@@ -38,13 +39,17 @@ static bool match_retrieval(struct connection *connection, const struct reply *r
         if (reply->code == REPLY_VALUE && slice_equals(reply->key, op_key(op))) {
             connection->awaits_end = ends_line;
             count_hit(connection, op, reply);
+            if (reply->value.length >= SHARED_VALUE_MIN)
+                sharing_note_hit(connection->first_lane, op);
+            else
+                op->parent->is_bulky = false;
             op_return(take_op(connection), connection, reply);
             return true;
         }
         if (reply->code == REPLY_VALUE && ends_line)
             return false;
         struct reply miss = reply_made(REPLY_MISS, SLICE(""));
-        counter_add(&connection->counters->misses, 1);
+        counter_add(&connection->counters->misses, !op->is_uncounted);
         op_return(take_op(connection), connection, &miss);
         if (ends_line)
             return true;
@@ -62,6 +67,9 @@ static bool match(struct connection *connection, const struct reply *reply)
         return false;
     if (command_retrieves(op->sent_as))
         return match_retrieval(connection, reply);
+    if (reply->code == REPLY_VA ? reply->value.length < SHARED_VALUE_MIN
+                                : op->length > 0 && op->length < SHARED_VALUE_MIN)
+        op->parent->is_bulky = false;
     if (reply_is_error(reply))
         counter_add(&connection->counters->error_replies, 1);
     else if (op->sent_as == COMMAND_MG && reply->code == REPLY_EN)
@@ -102,8 +110,11 @@ static uint64_t pass_run_on(struct connection *connection, struct slice *input, 
         struct slice hit = {rest.data, 0};
         size_t length = op->sent_as == COMMAND_GET ? hit.length = reply_measure_hit(rest, op_key(op))
                                                    : take_hit_with_token(op, rest, &hit);
-        if (length == 0)
-            break;
+        if (__builtin_expect(length - 1 >= SHARED_VALUE_MIN, 0)) { /* one test for both */
+            if (length == 0)
+                break;
+            sharing_note_hit(connection->first_lane, op);
+        }
         connection->awaits_end = op->ends_line;
         op_queue_take(&connection->ops)->parent->type->on_hit(op, hit);
         rest = slice_skip(rest, length);

@@ -32,6 +32,7 @@ struct parent {
     const struct parent_type *type;
     uint16_t made;  /* ops, so far */
     uint16_t holds; /* how many of them are held back or take several steps */
+    bool is_bulky;  /* its last transfer was long (lanes.h) */
 };
 
 struct op {
@@ -52,6 +53,7 @@ struct op {
     bool may_have_run : 1;  /* though its connection failed */
     bool found_nothing : 1; /* at some replica */
     bool skipped : 1;       /* it was not sent, as its server lacks the command */
+    bool is_uncounted : 1;  /* as a hit or a miss, since other ops are counted for it */
     bool answered;          /* and waiting for those before it */
     bool ends_batch;        /* it is the last of the requests that were read with it */
     bool ends_line;         /* it is the last key of a retrieval that was sent */

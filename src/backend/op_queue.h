@@ -31,6 +31,11 @@ static inline void op_queue_add(struct op_queue *op_queue, struct op *op)
     buffer_append(&op_queue->row, (struct slice){(const char *)&op, sizeof(struct op *)});
 }
 
+static inline void op_queue_replace(struct op_queue *op_queue, size_t index, struct op *op)
+{
+    ((struct op **)(op_queue->row.memory + op_queue->row.start))[index] = op;
+}
+
 /* Fetches the first few. Taking them then fetches the rest. */
 static inline void op_queue_prefetch(const struct op_queue *op_queue)
 {

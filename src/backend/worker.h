@@ -45,6 +45,7 @@ struct worker {
     bool alarm_rang;
     struct timer tick;
     uint64_t random;
+    size_t copied_bytes;     /* of hot values (sharing.h) */
     uint32_t background_ops; /* that no client waits for, and that must end before the thread does */
     bool exiting;            /* so nothing is waited for or tried again */
 

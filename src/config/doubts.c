@@ -43,7 +43,7 @@ void doubts_report(const struct pool_config *pool, const struct node_entry *sour
         {"reuseport", pool->reuseport && on_path, "does nothing for a Unix socket"},
         {"backlog", pool->backlog == 0, "is 0, which does not lift the limit: only one connection may wait"},
         {"server_connections", written_count(source, "server_connections") > 1,
-         "does nothing: each thread keeps one pipelined connection to each server"},
+         "does nothing: each thread opens the pipelined connections that it needs"},
         {"server_failure_limit", written_count(source, "server_failure_limit") == 0,
          "is 0, which does not lift the limit: the first failure marks a server down"},
         {"max_retry_timeout", pool->max_retry_timeout < pool->server_retry_timeout,

@@ -138,7 +138,7 @@ const struct setting pool_settings[] = {
      "That certificate's private key, unless it is in the same file."},
 
     {"server_connections", NO_FIELD, AS_COUNT(1, INT32_MAX), NULL,
-     "Accepted and unused: each thread keeps one pipelined connection to each server."},
+     "Accepted and unused: each thread opens the pipelined connections that it needs."},
     {"redis", NO_FIELD, AS_BOOLEAN, "false", "A Redis pool is refused."},
     {"redis_auth", NO_FIELD, AS_CUSTOM, NULL, "Refused, as the mark of a Redis pool."},
     {"redis_db", NO_FIELD, AS_CUSTOM, NULL, "Refused, as the mark of a Redis pool."},

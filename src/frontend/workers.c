@@ -56,10 +56,10 @@ void workers_catch_up(struct workers *workers)
     sem_destroy(&arrived);
 }
 
-/* Each server takes a descriptor for each worker's connection, and two for the control thread's. */
+/* Each server takes a descriptor for each of a worker's lanes, and three for the control thread's. */
 void workers_reserve_descriptors(struct workers *workers, uint64_t servers)
 {
-    uint64_t reserve = 32 + servers * (workers->count + 2);
+    uint64_t reserve = 32 + servers * (workers->count * LANES_MAX + 3);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     workers->descriptor_limit = (int)MIN(limit.rlim_cur - MIN(reserve, limit.rlim_cur / 2), INT_MAX);

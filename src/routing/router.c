@@ -40,19 +40,24 @@ struct connection *router_connect(struct router *router, const struct route_serv
     return connection;
 }
 
+static struct connection *first_lane(const struct router *router, const struct route_server *server)
+{
+    return server->upstream->per_worker[router->worker->index].connection;
+}
+
 /* What waits on a server that is down would hold up its ejection until it timed out. */
 static void review_connections(struct router *router)
 {
     const struct route_table *table = router->table;
     const struct route_server *end = table->servers + table->server_count;
     for (const struct route_server *server = table->servers; server < end; server++)
-        if (server->upstream->per_worker[router->worker->index].connection)
-            configure(router, router_connection(router, server), server);
+        for (struct connection *lane = first_lane(router, server); lane; lane = lane->next_lane)
+            configure(router, lane, server);
     for (const struct route_server *server = table->servers; server < end; server++) {
-        struct connection *connection = server->upstream->per_worker[router->worker->index].connection;
-        if (server->down && connection && !connection_is_idle(connection))
-            connection_fail(connection, FAILURE_TIMEOUT);
-        else if (!server->down && table->settings->preconnect && !router->worker->exiting)
+        for (struct connection *lane = first_lane(router, server); lane; lane = lane->next_lane)
+            if (server->down && !connection_is_idle(lane))
+                connection_fail(lane, FAILURE_TIMEOUT);
+        if (!server->down && table->settings->preconnect && !router->worker->exiting)
             connection_preconnect(router_connection(router, server));
     }
 }
