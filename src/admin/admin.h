@@ -8,6 +8,8 @@
 /* A zeroed one is closed. */
 struct admin {
     struct admin_listener web, control, stats;
+    struct daemon *daemon;
+    struct timer survey; /* set while anyone could read the servers' usage */
 };
 
 /* Opens those that the options ask for. Logs why, if it fails; admin_close() must follow either way. */

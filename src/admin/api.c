@@ -35,12 +35,28 @@ static void write_metrics(struct buffer *out, enum metric_scope scope, const voi
             for (size_t i = 0; i < metric->by->count; i++)
                 write_count(out, metric->by->values[i].label, snapshot_figure(view, metric->offset, i));
             write_close(out, '}');
+        } else if (metric->may_be_unknown && snapshot_figure(view, metric->offset, 0) == UINT64_MAX) {
+            buffer_append(out, SLICE("null"));
         } else {
             uint64_t figure = snapshot_figure(view, metric->offset, 0);
             (metric->in_millionths ? write_millionths : write_integer)(out, figure);
         }
     }
     write_close(out, '}');
+}
+
+void api_write_groups(struct buffer *out, const char *key, const struct group_figures *groups, size_t count)
+{
+    write_open(out, key, '[');
+    for (const struct group_figures *group = groups; count-- > 0; group++) {
+        write_open(out, NULL, '{');
+        write_key(out, "name");
+        write_quoted(out, (struct slice){group->name, group->name_length});
+        write_boolean(out, "is_other", group->is_other);
+        write_metrics(out, SCOPE_GROUP, group);
+        write_close(out, '}');
+    }
+    write_close(out, ']');
 }
 
 static void write_notes(struct buffer *out, struct buffer *notes)
@@ -113,6 +129,7 @@ static void write_pool(struct buffer *out, const struct pool_figures *view, uint
     buffer_free(&problems);
     write_notes(out, &notes);
     write_metrics(out, SCOPE_POOL, view);
+    api_write_groups(out, "key_groups", view->groups, view->group_count);
     write_open(out, "servers", '[');
     for (size_t i = 0; i < view->server_count; i++)
         write_server(out, &view->servers[i], now);
@@ -245,6 +262,7 @@ static void write_hottest(struct buffer *out, const char *name, const struct ser
         write_key(out, "key");
         write_quoted(out, key);
         write_count(out, "weight", keys[i].weight);
+        write_count(out, "rate", keys[i].rate);
         write_text(out, "home", name_of_home(service->coordinator, key));
         write_close(out, '}');
     }

@@ -17,6 +17,7 @@ static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
 #define PROCESS(field) SCOPE_PROCESS, offsetof(struct snapshot, field)
 #define POOL(field) SCOPE_POOL, offsetof(struct pool_figures, field)
 #define SERVER(field) SCOPE_SERVER, offsetof(struct server_figures, field)
+#define GROUP(field) SCOPE_GROUP, offsetof(struct group_figures, counters.field)
 #define COUNTER(name, figure, ...)                        \
     {                                                     \
         name, METRIC_COUNTER, figure, .help = __VA_ARGS__ \
@@ -35,6 +36,12 @@ static const struct reason outcomes[] = {{"succeeded", NULL}, {"failed", NULL}};
     {                                                                                                     \
         name, METRIC_HISTOGRAM, POOL(counters.shadow.latency[side]),                                      \
             .sum_offset = offsetof(struct pool_figures, counters.shadow.latency_sum[side]), .help = words \
+    }
+
+#define SERVED_HISTOGRAM(name, scope, view, words)                                   \
+    {                                                                                \
+        name, METRIC_HISTOGRAM, scope, offsetof(view, counters.served.latency),      \
+            .sum_offset = offsetof(view, counters.served.latency_sum), .help = words \
     }
 
 /* clang-format off */
@@ -61,6 +68,12 @@ const struct metric metrics[] = {
 
     COUNTER("mcring_pool_requests_total", POOL(listener.requests),
             "Requests from clients. A multiget counts once for each key.", BY("command", command_names)),
+    COUNTER("mcring_pool_hits_total", POOL(counters.served.hits), "Keys that clients read and got."),
+    COUNTER("mcring_pool_misses_total", POOL(counters.served.misses), "Keys that clients read and did not get, for any reason."),
+    COUNTER("mcring_pool_errors_total", POOL(counters.served.errors),
+            "Requests that were answered with an error, or with a miss because they failed."),
+    SERVED_HISTOGRAM("mcring_pool_latency_seconds", SCOPE_POOL, struct pool_figures,
+                     "Time from reading a request to having its answer, with waits, retries and timeouts."),
     COUNTER("mcring_pool_failed_requests_total", POOL(counters.failed),
             "Requests that no server answered, whether or not they were sent."),
     COUNTER("mcring_pool_received_bytes_total", POOL(listener.bytes_received), "Bytes from clients."),
@@ -178,6 +191,21 @@ const struct metric metrics[] = {
           "1 while some of its keys cannot be cached, because it needs a mark and has no usable CAS tokens."),
     HISTOGRAM("mcring_server_latency_seconds", SERVER(counters.latency), counters.latency_sum,
               "Time from queuing a request to reading its reply."),
+    GAUGE("mcring_server_memory_bytes", SERVER(usage.bytes), "Memory that the server's items take.", .may_be_unknown = true),
+    GAUGE("mcring_server_memory_limit_bytes", SERVER(usage.limit_bytes), "Memory that they may take.", .may_be_unknown = true),
+    GAUGE("mcring_server_items", SERVER(usage.items), "Items that the server holds.", .may_be_unknown = true),
+    COUNTER("mcring_server_evictions_total", SERVER(usage.evictions),
+            "Live items that the server has dropped to make room, since it started.", .may_be_unknown = true),
+
+    COUNTER("mcring_group_requests_total", GROUP(requests), "Requests that were answered."),
+    COUNTER("mcring_group_hits_total", GROUP(served.hits), "Keys that clients read and got."),
+    COUNTER("mcring_group_misses_total", GROUP(served.misses), "Keys that clients read and did not get."),
+    COUNTER("mcring_group_errors_total", GROUP(served.errors), "Requests that failed or were refused."),
+    COUNTER("mcring_group_writes_total", GROUP(writes), "Requests to store, change, touch or delete an item."),
+    COUNTER("mcring_group_read_bytes_total", GROUP(read_bytes), "Bytes of the values that clients got."),
+    COUNTER("mcring_group_written_bytes_total", GROUP(written_bytes), "Bytes of the values that clients sent."),
+    SERVED_HISTOGRAM("mcring_group_latency_seconds", SCOPE_GROUP, struct group_figures,
+                     "Time from reading a request to having its answer."),
     {0},
 };
 /* clang-format on */
@@ -187,8 +215,10 @@ const char *const metric_type_names[] = {
 
 struct slice metric_key(const struct metric *metric)
 {
-    static const char *const prefixes[] = {
-        [SCOPE_PROCESS] = "mcring_", [SCOPE_POOL] = "mcring_pool_", [SCOPE_SERVER] = "mcring_server_"};
+    static const char *const prefixes[] = {[SCOPE_PROCESS] = "mcring_",
+                                           [SCOPE_POOL] = "mcring_pool_",
+                                           [SCOPE_SERVER] = "mcring_server_",
+                                           [SCOPE_GROUP] = "mcring_group_"};
     struct slice key = slice_skip(slice_of(metric->name), strlen(prefixes[metric->scope]));
     if (metric->type == METRIC_COUNTER)
         key.length -= strlen("_total");

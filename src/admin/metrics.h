@@ -4,7 +4,7 @@
 
 #include "ring/counters.h"
 
-enum metric_scope { SCOPE_PROCESS, SCOPE_POOL, SCOPE_SERVER };
+enum metric_scope { SCOPE_PROCESS, SCOPE_POOL, SCOPE_SERVER, SCOPE_GROUP };
 enum metric_type { METRIC_COUNTER, METRIC_GAUGE, METRIC_HISTOGRAM };
 
 /* A further label, for a figure that is an array. */
@@ -22,7 +22,8 @@ struct metric {
     const char *help;
     const struct dimension *by;
     bool in_millionths;
-    size_t sum_offset; /* a histogram's, whose figure is LATENCY_BUCKETS counts */
+    bool may_be_unknown; /* a figure of UINT64_MAX then has no series, and is null in JSON */
+    size_t sum_offset;   /* a histogram's, whose figure is LATENCY_BUCKETS counts */
 };
 
 /* Ends with a row that has no name. */

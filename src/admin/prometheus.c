@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* The process, a pool or a server, with its labels written once for all its series. */
+/* The process, a pool, a server or a key group, with its labels written once for all its series. */
 struct subject {
     enum metric_scope scope;
     const void *view;
@@ -23,7 +23,7 @@ static struct subject *list_subjects(const struct snapshot *snapshot, size_t *co
 {
     *count = 1;
     for (uint32_t i = 0; i < snapshot->pool_count; i++)
-        *count += 1 + snapshot->pools[i].server_count;
+        *count += 1 + snapshot->pools[i].server_count + snapshot->pools[i].group_count;
     struct subject *subjects = memory_zeroed(*count, sizeof *subjects), *next = subjects;
     *next++ = (struct subject){.scope = SCOPE_PROCESS, .view = snapshot};
     for (uint32_t i = 0; i < snapshot->pool_count; i++) {
@@ -35,6 +35,12 @@ static struct subject *list_subjects(const struct snapshot *snapshot, size_t *co
             *next = (struct subject){.scope = SCOPE_SERVER, .view = &view->servers[j]};
             buffer_append(&next->labels, buffer_bytes(&pool->labels));
             add_label(&next->labels, "server", view->servers[j].name);
+        }
+        for (size_t j = 0; j < view->group_count; j++, next++) {
+            *next = (struct subject){.scope = SCOPE_GROUP, .view = &view->groups[j]};
+            buffer_append(&next->labels, buffer_bytes(&pool->labels));
+            buffer_append(&next->labels, SLICE(",group="));
+            write_quoted(&next->labels, (struct slice){view->groups[j].name, view->groups[j].name_length});
         }
     }
     return subjects;
@@ -84,6 +90,8 @@ static void write_series(struct buffer *out, const struct metric *metric, const 
     struct slice name = slice_of(metric->name), labels = buffer_bytes(&subject->labels), none = SLICE("");
     bool buckets = metric->type == METRIC_HISTOGRAM;
     uint64_t figure = 0;
+    if (metric->may_be_unknown && snapshot_figure(subject->view, metric->offset, 0) == UINT64_MAX)
+        return;
     for (size_t i = 0; i < variants.count; i++) {
         figure = (buckets ? figure : 0) + snapshot_figure(subject->view, metric->offset, i);
         write_sample(out, name, buckets ? SLICE("_bucket") : none, labels, buffer_bytes(&variants.labels[i]),

@@ -8,6 +8,7 @@
 #include "admin/prometheus.h"
 #include "admin/proxies.h"
 #include "admin/purge.h"
+#include "admin/watches.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -120,5 +121,6 @@ const struct http_route http_routes[] = {
     {"/api/v1/trust", ACCESS_OPERATORS, order_trust},
     {"/api/v1/keys", ACCESS_OPERATORS, keys_answer},
     {"/api/v1/purge", ACCESS_OPERATORS, purge_answer},
+    {"/api/v1/watch", ACCESS_OPERATORS, watches_answer},
     {0},
 };

@@ -162,6 +162,7 @@ static void count_server(struct server_figures *server, const struct service *se
     server->slow = node->is_slow && server->up;
     server->disputed = is_disputed(coordinator, node);
     server->ejections = node->ejections;
+    server->usage = usage_of(node);
     server->debts = node->server->debts.count;
 }
 
@@ -228,6 +229,8 @@ static void count_pool(struct pool_figures *pool, const struct service *service)
         count_cluster(pool, coordinator->cluster);
     listener_add_counters(service->listener, &pool->listener);
     pool_add_counters(service->pool, &pool->counters);
+    if (service->pool->key_groups)
+        pool->groups = groups_list(service->pool->key_groups, &pool->group_count);
     list_servers(pool, coordinator);
     for (struct server_figures *server = pool->servers; server < pool->servers + pool->server_count;
          server++) {
@@ -272,8 +275,10 @@ struct snapshot snapshot_take(const struct daemon *daemon)
 
 void snapshot_free(struct snapshot *snapshot)
 {
-    for (uint32_t i = 0; i < snapshot->pool_count; i++)
+    for (uint32_t i = 0; i < snapshot->pool_count; i++) {
         free(snapshot->pools[i].servers);
+        free(snapshot->pools[i].groups);
+    }
     free(snapshot->pools);
 }
 

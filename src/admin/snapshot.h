@@ -16,6 +16,7 @@ struct server_figures {
     const char *change;        /* "joining", "leaving", "draining" or NULL */
     const char *short_because; /* why its keys lack a copy, or NULL */
     struct server_counters counters;
+    struct usage_figures usage;
     uint64_t up, drained, warming, cold, marked, lacks_tokens;
     uint64_t joining, slow, disputed, short_of_copies;
     uint64_t ejections, weight, share, queued, connections, replies, debts;
@@ -35,6 +36,8 @@ struct pool_figures {
     uint64_t clustered, leading, etcd_unreachable, leaderless, config_differs, disputed_servers, change_wait;
     struct server_figures *servers;
     uint64_t server_count;
+    struct group_figures *groups;
+    size_t group_count;
 };
 
 struct snapshot {

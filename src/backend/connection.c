@@ -121,7 +121,9 @@ void connection_fail(struct connection *connection, enum failure failure)
         op->failure = failure;
         op->may_have_run = op->offset < sent && !op->skipped;
         op->skipped = false;
+        connection->worker->answering = connection->server;
         op_return(op, connection, NULL);
+        connection->worker->answering = NULL;
     }
     op_queue_free(&ops);
 }

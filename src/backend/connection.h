@@ -21,6 +21,7 @@ struct connection {
     struct worker *worker;
     struct server *server;
     struct server_counters *counters;
+    struct served_counters *served; /* its pool's, for the hits that take the short cut */
     struct op_queue ops;
     struct connection *next_dirty;
     struct buffer input, output;

@@ -122,6 +122,8 @@ static uint64_t pass_run_on(struct connection *connection, struct slice *input, 
     if (count > 0) {
         counter_add(&connection->counters->hits, count);
         time_replies(connection, queued_at, count);
+        counter_add(&connection->served->hits, count);
+        served_counters_time(connection->served, connection->worker->now - queued_at, count);
     }
     *input = rest;
     return count;
@@ -135,7 +137,7 @@ static void pass_hits_on(struct connection *connection, struct slice *input)
             break;
 }
 
-bool match_replies(struct connection *connection, struct slice *input)
+static bool match_all(struct connection *connection, struct slice *input)
 {
     struct reply reply;
     size_t length = input->length;
@@ -155,4 +157,12 @@ bool match_replies(struct connection *connection, struct slice *input)
     if (input->length < length && connection->carries_traffic && connection->server->failures != 0)
         connection->server->failures = 0;
     return true;
+}
+
+bool match_replies(struct connection *connection, struct slice *input)
+{
+    connection->worker->answering = connection->server;
+    bool fits = match_all(connection, input);
+    connection->worker->answering = NULL;
+    return fits;
 }

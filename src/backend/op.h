@@ -19,6 +19,7 @@ enum { OP_BYTES = 256 };
 
 struct op;
 struct connection;
+struct router;
 
 struct parent_type {
     /* The op is the parent's again. `reply` is NULL only if the parent sent it itself and the connection
@@ -61,6 +62,9 @@ struct op {
     uint8_t attempts, key_length, tried_count;
     uint16_t tried[REPLICAS_MAX]; /* the tags of the replicas that a read has been to */
     struct request_form form;
+    /* Only a client's op has these: where it is counted, and the low bits of the time when it was read. */
+    struct router *router;
+    uint32_t read_at;
     union {
         char bytes[OP_BYTES]; /* the key; once answered, the answer if it fits */
         char *long_answer;
@@ -69,7 +73,7 @@ struct op {
 
 /* How many cache lines an op has up to the end of a usual key, and of a usual answer. */
 enum { OP_LINES_WITH_KEY = 3, OP_LINES_WITH_ANSWER = 5 };
-_Static_assert(offsetof(struct op, bytes) <= 2 * CACHE_LINE, "the key starts on the third line");
+_Static_assert(offsetof(struct op, bytes) < 3 * CACHE_LINE, "the key starts on the third line");
 /* How many ops before its use one is prefetched. */
 enum { OP_LOOK_AHEAD = 6 };
 

@@ -29,6 +29,7 @@ struct worker {
     struct io_uring *ring; /* for its batches of sends */
     uint64_t now;          /* as of the present callback */
     struct buffer scratch, reworded;
+    struct server *answering; /* while its replies or its failure are handed to their ops */
 
     struct connection *dirty_connections; /* with something to send */
     LIST_HEAD(, connection) connections;

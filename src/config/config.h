@@ -47,6 +47,20 @@ struct shadow_config {
     const char *pool_name, *share_text;
 };
 
+enum { DELIMITER_MAX = 7 };
+
+struct key_groups_config {
+    const char *delimiter;
+    uint32_t depth;
+    uint32_t max; /* 0 if the pool has no groups */
+};
+
+/* Each is 0 if it is not set. */
+struct slow_log_config {
+    uint32_t slower_than;
+    uint64_t larger_than;
+};
+
 /* What a listener's clients, or an account, may do. Zeroed, that is everything. */
 struct rights {
     const struct prefix_tree *tree; /* of the allowed prefixes, or NULL if every key is allowed */
@@ -121,6 +135,8 @@ struct pool_config {
     uint32_t warm_up_timeout;
 
     bool track_hot_keys;
+    struct key_groups_config key_groups;
+    struct slow_log_config slow_log;
 
     const char *auth_file, *tls_cert_file, *tls_key_file, *tls_ca_file;
     uint32_t login_timeout; /* 0 waits for ever */

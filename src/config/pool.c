@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "config/doubts.h"
+#include "config/observing.h"
 #include "config/settings.h"
 #include "config/syntax.h"
 #include "config/traffic.h"
@@ -361,6 +362,7 @@ void pool_config_read(struct pool_config *pool, const struct node_entry *source,
     check_tls(&reader);
     anchor_paths(&reader);
     traffic_read(pool, source, storage, report);
+    observing_read(pool, source->value, storage, report);
     if (pool->server_count > 0)
         check_placement(&reader);
     doubts_report(pool, source, report);

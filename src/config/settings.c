@@ -115,6 +115,10 @@ const struct setting pool_settings[] = {
 
     {NAMED(track_hot_keys), AS_BOOLEAN, "false",
      "Sample the busiest keys and show them on the admin port. Keys can be secrets."},
+    {"key_groups", NO_FIELD, AS_CUSTOM, NULL,
+     "Count requests [by their key's prefix](#key-groups), on the admin port."},
+    {"slow_log", NO_FIELD, AS_CUSTOM, NULL,
+     "Write [slow or large requests](#slow-log) to the log, with their keys."},
 
     {NAMED(auth_file), AS_TEXT, NULL,
      "Clients must log in as one of this file's `user:password` lines. See [security](security.md)."},
@@ -172,6 +176,24 @@ const struct setting shadow_settings[] = {
      "Required. A pool with other servers, and no routes or shadow of its own."},
     {"share", FIELD_OF(struct shadow_config, share_text), AS_TEXT, "1",
      "The fraction of the keys, from 0 to 1. A larger share includes the keys of a smaller one."},
+    {0},
+};
+
+const struct setting key_groups_settings[] = {
+    {"delimiter", FIELD_OF(struct key_groups_config, delimiter), AS_TEXT, ":",
+     "What ends a prefix: 1 to 7 punctuation marks."},
+    {"depth", FIELD_OF(struct key_groups_config, depth), AS_COUNT(1, 16), "1",
+     "How many delimiters a prefix takes in, if the key has that many."},
+    {"max", FIELD_OF(struct key_groups_config, max), AS_COUNT(1, 1000), "200",
+     "The most prefixes that get a group. The rest count as `other`."},
+    {0},
+};
+
+const struct setting slow_log_settings[] = {
+    {"slower_than", FIELD_OF(struct slow_log_config, slower_than), AS_MILLISECONDS(1), NULL,
+     "Log a request whose answer took longer."},
+    {"larger_than", FIELD_OF(struct slow_log_config, larger_than), AS_SIZE(1, GIB), NULL,
+     "Log a request that wrote or read a larger value."},
     {0},
 };
 

@@ -4,11 +4,13 @@
 
 #include "config/setting.h"
 
-extern const struct setting pool_settings[];   /* fields of struct pool_config */
-extern const struct setting server_settings[]; /* fields of struct server_config */
-extern const struct setting route_settings[];  /* of struct route_config */
-extern const struct setting shadow_settings[]; /* of struct shadow_config */
-extern const struct setting user_settings[];   /* of struct user_config */
+extern const struct setting pool_settings[];       /* fields of struct pool_config */
+extern const struct setting server_settings[];     /* fields of struct server_config */
+extern const struct setting route_settings[];      /* of struct route_config */
+extern const struct setting shadow_settings[];     /* of struct shadow_config */
+extern const struct setting key_groups_settings[]; /* of struct key_groups_config */
+extern const struct setting slow_log_settings[];   /* of struct slow_log_config */
+extern const struct setting user_settings[];       /* of struct user_config */
 
 /* Returns NULL if the table has no such name, however it is typed. */
 const struct setting *settings_find(const struct setting *table, const char *name);

@@ -49,3 +49,11 @@ struct amount amount_progress(double fraction)
              (int)(100 * fraction));
     return amount;
 }
+
+struct amount amount_percent(double fraction)
+{
+    struct amount amount = {"-"};
+    if (!isnan(fraction))
+        snprintf(amount.text, sizeof amount.text, "%.1f%%", 100 * fraction);
+    return amount;
+}

@@ -25,6 +25,8 @@ void remote_keep_pool(json_t *document, const char *name);
 
 /* A member that is a string, or "". */
 const char *remote_text(const json_t *object, const char *key);
+/* A member that is a number, or NaN. */
+double remote_figure(const json_t *object, const char *key);
 /* One of a pool's or a server's metrics, added up over its label if it has one. */
 double remote_metric(const json_t *subject, const char *key);
 /* The element with this "name", or NULL. The search starts at `hint`. */

@@ -38,6 +38,9 @@ static void print_pool(const json_t *pool)
     console_line("pool %s%s%s: %.0f of %.0f servers up, %.0f clients, %.0f debts", remote_text(pool, "name"),
                  on, listen, remote_metric(pool, "members_up"), remote_metric(pool, "members"),
                  remote_metric(pool, "clients"), remote_metric(pool, "trust_table_keys"));
+    double got = remote_metric(pool, "hits"), reads = got + remote_metric(pool, "misses");
+    console_line("clients got: %s hits of %s reads, %s errors", amount_percent(got / reads).text,
+                 amount_count(reads).text, amount_count(remote_metric(pool, "errors")).text);
     const json_t *note, *server;
     size_t i;
     json_array_foreach (json_object_get(pool, "problems"), i, note)
@@ -48,8 +51,8 @@ static void print_pool(const json_t *pool)
         console_line("warming up: the leader copies the keys, and shows the progress");
     else if (remote_metric(pool, "warming"))
         console_line("warming up %s", amount_progress(remote_metric(pool, "warm_up_progress_ratio")).text);
-    struct grid grid =
-        GRID("SERVER", "ADDRESS", "STATE", ">SHARE", ">REQUESTS", ">HITS", ">FAILED", ">EJECTIONS", "");
+    struct grid grid = GRID("SERVER", "ADDRESS", "STATE", ">SHARE", ">REQUESTS", ">HITS", ">FAILED",
+                            ">EJECTIONS", ">MEMORY", ">ITEMS", ">EVICTIONS", "");
     json_array_foreach (json_object_get(pool, "servers"), i, server) {
         double hits = remote_metric(server, "hits");
         grid_add(&grid, "%s", remote_text(server, "name"));
@@ -60,6 +63,11 @@ static void print_pool(const json_t *pool)
         grid_add_percent(&grid, hits / (hits + remote_metric(server, "misses")));
         grid_add(&grid, "%s", amount_count(remote_metric(server, "failed_requests")).text);
         grid_add(&grid, "%.0f", remote_metric(server, "ejections"));
+        const json_t *figures = json_object_get(server, "metrics");
+        grid_add_percent(&grid, remote_figure(figures, "memory_bytes") /
+                                    remote_figure(figures, "memory_limit_bytes"));
+        grid_add(&grid, "%s", amount_count(remote_figure(figures, "items")).text);
+        grid_add(&grid, "%s", amount_count(remote_figure(figures, "evictions")).text);
         add_notes(&grid, server);
     }
     grid_print(&grid);

@@ -15,7 +15,8 @@
     X(trace)           \
     X(detect)          \
     X(import)          \
-    X(status) X(proxies) X(top) X(reload) X(drain) X(restore) X(roll) X(trust) X(keys) X(purge) X(check)
+    X(status)          \
+    X(proxies) X(top) X(tail) X(reload) X(drain) X(restore) X(roll) X(trust) X(keys) X(purge) X(check)
 
 struct subcommand_flag {
     const char *name;

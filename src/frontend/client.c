@@ -7,6 +7,7 @@
 #include "frontend/cork.h"
 #include "frontend/dispatch.h"
 #include "frontend/queue.h"
+#include "frontend/served.h"
 #include "frontend/terms.h"
 #include "frontend/workers.h"
 #include "net/send_batch.h"
@@ -47,6 +48,10 @@ static void serve(struct client *client, struct buffer *input)
     if (client->reader.locked &&
         settings->client_login.accounts.count == 0) /* a reload has opened the pool */
         client->awaits_login = client->reader.locked = false;
+    if (!client->queue.blocker) /* or the request that is held back would lose its wait */
+        client->queue.read_at = (uint32_t)client->frontend->worker.now;
+    if (client->frontend->is_observed && !client->peer)
+        served_identify(client);
     while (!has_quit(client)) {
         dispatch_gets(client, &rest, limits);
         if (!queue_has_room(client) || !reader_next(&client->reader, &rest, limits, &request))
@@ -196,6 +201,7 @@ static void free_when_answered(struct client *client)
     client->frontend->workers->clients--;
     listener_release(client->listener->listener);
     free(client->user);
+    free(client->peer);
     free(client);
 }
 

@@ -18,8 +18,9 @@ struct queue {
     struct op *first, *last;
     const struct op *blocker; /* if not NULL, `held_back` and all else waits for its answer */
     struct request *held_back;
-    uint64_t bytes;  /* of values on their way out, and of answers that came early */
-    uint64_t values; /* the first part of that */
+    uint64_t bytes;   /* of values on their way out, and of answers that came early */
+    uint64_t values;  /* the first part of that */
+    uint32_t read_at; /* of the requests that are being added, as an op has it */
     uint16_t length;
     uint16_t changes; /* writes and flushes in flight */
     uint16_t reads;   /* in flight */
@@ -54,6 +55,8 @@ struct client {
     enum client_close close_reason;
     const struct rights *rights;
     char *user; /* NULL unless it has logged in */
+    char *peer; /* its address and port, or its process; NULL until it is observed */
+    uint8_t peer_host_length;
     struct split_queue splits;
     struct stream stream;
     uint64_t opened_at;

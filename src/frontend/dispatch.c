@@ -23,7 +23,7 @@ void dispatch_now(struct client *client, struct request *request)
         request_cap_ttl(request, max_ttl, time(NULL));
     if (request->form.command == COMMAND_MS)
         classic_translate(request);
-    route_op(router, queue_add(client, &request->form, request->key, request->value.length), request);
+    route_op(router, queue_add(client, router, &request->form, request->key, request->value.length), request);
 }
 
 static ALWAYS_INLINE void admit(struct client *client, const struct route_table *table,
@@ -74,7 +74,7 @@ static void route_gets(struct client *client, const struct gets *gets)
     struct get_batch batch;
     route_begin_gets(router, &batch, gets->keys, gets->count);
     for (size_t i = 0; i < gets->count; i++) {
-        struct op *op = queue_add(client, &plain_get, gets->keys[i], 0);
+        struct op *op = queue_add(client, router, &plain_get, gets->keys[i], 0);
         op->form.last_key = gets->last_keys >> i & 1;
         route_get(router, &batch, i, op, gets->keys[i]);
     }

@@ -4,6 +4,8 @@
 
 #include "backend/worker.h"
 
+enum { WATCHES_MAX = 16 };
+
 struct frontend {
     struct worker worker;
     struct workers *workers;
@@ -14,6 +16,10 @@ struct frontend {
     uint32_t asking_clients; /* with requests in their queues */
     uint32_t clients_heard;  /* in this turn */
     uint64_t first_heard_at;
+
+    bool is_observed; /* see served.h */
+    uint32_t watch_count;
+    struct watch *watches[WATCHES_MAX];
 
     struct pool_map *map, *old_maps; /* see terms.h */
 

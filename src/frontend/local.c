@@ -109,7 +109,7 @@ static struct slice log_in(struct client *client, const struct request *request)
 
 void local_serve(struct client *client, const struct request *request)
 {
-    struct op *op = queue_add(client, &request->form, SLICE(""), 0);
+    struct op *op = queue_add(client, client->listener->router, &request->form, SLICE(""), 0);
     switch (request->form.command) {
     case COMMAND_FLUSH_ALL:
         flush_all_serve(op, request->expiry);

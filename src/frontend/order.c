@@ -47,8 +47,12 @@ void order_resume(struct client *client)
     client->queue.blocker = request ? find_blocker(&client->queue, request) : NULL;
     if (client->queue.blocker)
         return;
+    struct worker *worker = &client->frontend->worker;
+    struct server *answering = worker->answering; /* which has no part in this request */
+    worker->answering = NULL;
     if (request)
         dispatch_now(client, request);
+    worker->answering = answering;
     free(request);
     client_mark_dirty(client);
 }

@@ -1,6 +1,7 @@
 #include "frontend/queue.h"
 
 #include "frontend/order.h"
+#include "frontend/served.h"
 #include "protocol/answer.h"
 #include "protocol/reword.h"
 
@@ -93,6 +94,7 @@ void queue_answer(struct op *op, const struct reply *reply)
     struct queue *queue = &client_of(op)->queue;
     char scratch[ANSWER_SCRATCH_SIZE];
     struct answer answer = answer_make(&op->form, op_key(op), reply, scratch);
+    served_count(op, reply);
     queue->bytes -= op->length;
     queue->values -= op->length;
     queue->changes -= queue_counts_as_change(&op->form);
@@ -101,13 +103,27 @@ void queue_answer(struct op *op, const struct reply *reply)
     place(op, answer);
 }
 
-static ALWAYS_INLINE void answer_hit(struct op *op, struct slice hit)
+static ALWAYS_INLINE void place_hit(struct op *op, struct slice hit)
 {
     adapt_window(&client_of(op)->queue, hit.length);
     if (op->form.last_key) /* apart, so that copying the ending is no call */
         place(op, answer_of_retrieval(hit, true));
     else
         place(op, answer_of_retrieval(hit, false));
+}
+
+static __attribute__((noinline)) void answer_observed_hit(struct op *op, struct slice hit)
+{
+    served_observe_hit(op, hit);
+    place_hit(op, hit);
+}
+
+static ALWAYS_INLINE void answer_hit(struct op *op, struct slice hit)
+{
+    if (client_of(op)->frontend->is_observed)
+        answer_observed_hit(op, hit);
+    else
+        place_hit(op, hit);
 }
 
 const struct parent_type queue_parent_type = {queue_answer, answer_hit};

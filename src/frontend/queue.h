@@ -32,13 +32,15 @@ static inline bool queue_counts_as_change(const struct request_form *form)
     return form->writes || form->command == COMMAND_FLUSH_ALL;
 }
 
-/* Every op that is added must be answered, once. */
-static inline struct op *queue_add(struct client *client, const struct request_form *form, struct slice key,
-                                   size_t value_length)
+/* Every op that is added must be answered, once. It is then counted in the router's pool. */
+static inline struct op *queue_add(struct client *client, struct router *router,
+                                   const struct request_form *form, struct slice key, size_t value_length)
 {
     struct queue *queue = &client->queue;
     struct op *op = op_create(&client->frontend->worker, &client->parent, form, key);
     op->next_in_parent = NULL;
+    op->router = router;
+    op->read_at = queue->read_at;
     op->length = (uint32_t)value_length;
     if (queue->first) {
         queue->last->next_in_parent = op;

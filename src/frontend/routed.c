@@ -49,7 +49,9 @@ static void send_to(struct client *client, struct request *request, struct desti
     if (!pool || error.length > 0) {
         bool is_clients = slice_starts_with(error, SLICE("CLIENT_ERROR"));
         struct reply reply = reply_made(is_clients ? REPLY_CLIENT_ERROR : REPLY_SERVER_ERROR, error);
-        queue_answer(queue_add(client, &request->form, request->key, 0), &reply);
+        queue_answer(
+            queue_add(client, client->listener->router, &request->form, request->key, request->value.length),
+            &reply);
         return;
     }
     const uint32_t caps[] = {client->listener->settings->max_ttl, pool->max_ttl};
@@ -59,7 +61,8 @@ static void send_to(struct client *client, struct request *request, struct desti
     request->key = slice_skip(request->key, destination.stripped);
     if (request->form.command == COMMAND_MS && !split_stores(pool, request))
         classic_translate(request);
-    struct op *op = queue_add(client, &request->form, request->key, request->value.length);
+    struct op *op =
+        queue_add(client, router_of(client, pool), &request->form, request->key, request->value.length);
     note_stripped(op, request->key, destination.stripped);
     const struct split_asker asker = {&client->splits, op, note_waiting};
     if (shadow_takes(pool, request->key))
@@ -128,7 +131,7 @@ static ALWAYS_INLINE void send_together(struct client *client, struct router *ro
     struct get_batch batch;
     route_begin_gets(router, &batch, run.keys, run.count);
     for (size_t i = 0; i < run.count; i++, run.last_keys >>= 1) {
-        struct op *op = queue_add(client, run.last_keys & 1 ? &last_get : &plain_get, run.keys[i], 0);
+        struct op *op = queue_add(client, router, run.last_keys & 1 ? &last_get : &plain_get, run.keys[i], 0);
         if (any_stripped)
             note_stripped(op, run.keys[i], run.stripped[i]);
         route_get(router, &batch, i, op, run.keys[i]);

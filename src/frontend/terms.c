@@ -3,6 +3,7 @@
 #include "config/routes.h"
 #include "config/traffic.h"
 #include "frontend/queue.h"
+#include "frontend/served.h"
 
 static const struct prefix_tree no_prefix;
 static const struct rights no_rights = {.tree = &no_prefix, .read_only = true};
@@ -64,6 +65,7 @@ static void adopt(struct worker *worker, const struct task *task)
         frontend->old_maps = frontend->map;
     }
     frontend->map = change->map;
+    served_review(frontend);
     for (uint32_t i = 0; i < config->pool_count; i++) {
         struct listener_part *part = &change->listeners[i]->per_worker[worker->index];
         pool_map_release(part->map);

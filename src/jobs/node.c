@@ -72,7 +72,8 @@ void node_abandon(struct node *node)
 
 bool node_is_in_use(const struct node *node)
 {
-    return node->users > 0 || node->sync.running || node->probe.asking || node->stamp.is_running;
+    return node->users > 0 || node->sync.running || node->probe.asking || node->usage.asking ||
+           node->stamp.is_running;
 }
 
 static void retire(struct upstream *upstream)

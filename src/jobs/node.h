@@ -4,6 +4,7 @@
 #include "jobs/quorum.h"
 #include "jobs/survey.h"
 #include "jobs/tally.h"
+#include "jobs/usage.h"
 #include "ring/health.h"
 #include "ring/reports.h"
 #include "store/sync.h"
@@ -85,6 +86,7 @@ struct node {
     bool is_slow; /* so reads prefer the other replicas */
 
     /* For the log and the metrics. */
+    struct usage usage;
     bool in_service;
     uint64_t out_since, ejections; /* the first is 0 unless it is out of service */
     int64_t ejected_at;            /* Unix time in microseconds */

@@ -16,6 +16,7 @@ struct reply {
     struct slice key;       /* of VALUE */
     struct slice value;     /* of VALUE and VA */
     bool has_cas;           /* of VALUE */
+    const char *failure;    /* of MISS: NULL, or a word for why no server answered */
 };
 
 enum reply_status { REPLY_WHOLE, REPLY_PARTIAL, REPLY_MALFORMED };

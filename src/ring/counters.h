@@ -131,8 +131,22 @@ struct shadow_counters {
     counter missed_writes; /* after which it may hold an old value */
 };
 
+/* What clients got, however many servers were asked. A read that failed is both an error and a miss. */
+struct served_counters {
+    counter hits, misses, errors;
+    counter latency_sum;
+    counter latency[LATENCY_BUCKETS];
+};
+
+static inline void served_counters_time(struct served_counters *counters, uint64_t latency, uint64_t count)
+{
+    counter_add(&counters->latency[latency_bucket(latency)], count);
+    counter_add(&counters->latency_sum, latency * count);
+}
+
 /* What one worker has made of one pool's requests. */
 struct pool_counters {
+    struct served_counters served;
     counter stand_in_requests; /* sent to a server other than the key's home */
     counter untrusted_reads;   /* not answered from a server, because of a mark or a debt */
     counter failed;            /* that no server answered, whether sent or not */

@@ -25,12 +25,52 @@ void pool_release(struct pool *pool)
 {
     if (--pool->references > 0)
         return;
-    for (uint32_t i = 0; i < pool->router_count; i++)
+    for (uint32_t i = 0; i < pool->router_count; i++) {
         route_table_release(pool->routers[i].table);
+        groups_release(pool->routers[i].key_groups);
+    }
+    groups_release(pool->key_groups);
     hot_keys_free(&pool->hot_keys);
     stats_history_free(pool->stats_history);
     config_release(pool->config);
     free(pool);
+}
+
+struct regrouping {
+    struct groups *groups;
+    struct grouping grouping;
+};
+
+static void adopt_groups(struct worker *worker, const struct task *task)
+{
+    struct pool *pool = task->subject;
+    struct regrouping *change = task->object;
+    struct router *router = &pool->routers[worker->index];
+    groups_release(router->key_groups);
+    router->key_groups = change->groups;
+    router->grouping = change->grouping;
+    free(change);
+    pool_release(pool);
+}
+
+/* The groups keep their counts through a reload that leaves `key_groups` as it was. */
+static void configure_groups(struct pool *pool, const struct key_groups_config *wanted)
+{
+    struct grouping *grouping = &pool->grouping;
+    const char *delimiter = wanted->max > 0 ? wanted->delimiter : "";
+    if (grouping->max == wanted->max && grouping->depth == wanted->depth &&
+        strcmp(grouping->delimiter, delimiter) == 0)
+        return;
+    *grouping = (struct grouping){.depth = wanted->depth, .max = wanted->max};
+    slice_write(grouping->delimiter, slice_of(delimiter));
+    groups_release(pool->key_groups);
+    pool->key_groups = wanted->max > 0 ? groups_create(wanted->max, pool->router_count) : NULL;
+    for (uint32_t i = 0; i < pool->router_count; i++) {
+        struct regrouping *change = memory_allocate(sizeof *change);
+        *change = (struct regrouping){groups_retain(pool->key_groups), *grouping};
+        worker_post(pool->routers[i].worker,
+                    (struct task){.run = adopt_groups, .subject = pool_retain(pool), .object = change});
+    }
 }
 
 void pool_configure(struct pool *pool, struct config *config, const struct pool_config *settings)
@@ -40,6 +80,7 @@ void pool_configure(struct pool *pool, struct config *config, const struct pool_
         config_release(pool->config);
     pool->config = config;
     pool->settings = settings;
+    configure_groups(pool, &settings->key_groups);
 }
 
 static void adopt(struct worker *worker, const struct task *task)

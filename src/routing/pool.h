@@ -2,6 +2,7 @@
  * outlives reloads, and is reference-counted. route.h is the way in. */
 #pragma once
 
+#include "routing/groups.h"
 #include "routing/hot_keys.h"
 #include "routing/router.h"
 #include "routing/stats_sum.h"
@@ -12,6 +13,8 @@ struct pool {
     struct config *config;
     const struct fleet *fleet; /* the one whose tables it gets */
     uint64_t serial;           /* of the last of those */
+    struct groups *key_groups; /* NULL unless it has them */
+    struct grouping grouping;
 
     struct hot_keys hot_keys;
     struct stats_history *stats_history;

@@ -70,7 +70,9 @@ static void send_to(struct router *router, struct op *op, const struct choice *c
     struct connection *connection = router_connection(router, choice->server);
     op->on_return = read_returned;
     op->mark = choice->mark;
+    /* A hit on the short cut is timed from now, which would leave out a wait or another replica. */
     op->takes_short_cut = op->form.command == COMMAND_GET && op->parent->type->on_hit &&
+                          op->read_at == (uint32_t)router->worker->now &&
                           !router->table->settings->track_hot_keys;
     counter_add(&router->counters.stand_in_requests, choice->stands_in);
     if (!op->request) {

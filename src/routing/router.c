@@ -27,6 +27,7 @@ static void configure(struct router *router, struct connection *connection, cons
     const struct route_table *table = router->table;
     connection_configure(connection, table->config, table->settings);
     connection->owner = router;
+    connection->served = &router->counters.served;
     connection->timeout = table->settings->timeout * MILLISECOND;
     connection->carries_traffic = true;
     connection->latest_mark = marks_latest(&server->marks);
@@ -120,8 +121,10 @@ void router_refuse(struct router *router, struct op *op, struct slice error_line
 void router_give_up(struct router *router, struct op *op, enum failure failure)
 {
     if (!op->form.writes || command_reads(op->form.command)) {
+        struct reply miss = reply_made(REPLY_MISS, SLICE(""));
+        miss.failure = failures[op->tried_count > 0 ? op->failure : failure].label;
         counter_add(&router->counters.failed, 1);
-        router_miss(op);
+        end(op, &miss);
     } else if (failure == FAILURE_UNREACHABLE) {
         router_refuse(router, op, SLICE("SERVER_ERROR no server is available for this key\r\n"));
     } else if (failure == FAILURE_TIMEOUT) {

@@ -5,6 +5,12 @@
 #include "backend/connection.h"
 #include "routing/route_table.h"
 
+/* A pool's `key_groups`, in a form that outlasts its config. */
+struct grouping {
+    char delimiter[DELIMITER_MAX + 1];
+    uint32_t depth, max;
+};
+
 struct router {
     alignas(CACHE_LINE) struct route_table *table;
     struct worker *worker;
@@ -14,7 +20,9 @@ struct router {
 
     TAILQ_HEAD(holds, hold) held; /* see hold.h */
     struct timer retry;
-    size_t shadow_weight; /* of what it has under way as a shadow */
+    size_t shadow_weight;      /* of what it has under way as a shadow */
+    struct groups *key_groups; /* NULL unless the pool has them */
+    struct grouping grouping;
     struct keep_alive {
         size_t skips, stride; /* reads: until the next sample, and between two */
         uint64_t samples, period_end;

@@ -76,8 +76,9 @@ START_TEST(every_row_fits_its_field)
         expect_fit(&flag->setting);
 }
 
-static const struct setting *const tables[] = {pool_settings, server_settings, route_settings,
-                                               shadow_settings, user_settings};
+static const struct setting *const tables[] = {pool_settings,    server_settings, route_settings,
+                                               shadow_settings,  user_settings,   key_groups_settings,
+                                               slow_log_settings};
 
 static void write_columns(struct buffer *table, const struct setting *setting, bool takes_value)
 {
