@@ -33,12 +33,18 @@ groups:
 
       - alert: McringRequestsFailing
         expr: >
-          rate(mcring_pool_failed_requests_total[5m])
-          / sum without (command) (rate(mcring_pool_requests_total[5m])) > 0.01
+          rate(mcring_pool_errors_total[5m]) / rate(mcring_pool_latency_seconds_count[5m]) > 0.01
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "Over 1% of the requests to pool {{ $labels.pool }} fail."
+
+      - alert: McringPoolSlow
+        expr: histogram_quantile(0.99, rate(mcring_pool_latency_seconds_bucket[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Clients of pool {{ $labels.pool }} wait over 50 ms for 1% of requests."
 
       - alert: McringServerSlow
         expr: histogram_quantile(0.99, rate(mcring_server_latency_seconds_bucket[5m])) > 0.05

@@ -2,7 +2,7 @@
 // Keys and names reach the document only as text nodes and through the DOM, never as markup.
 "use strict";
 
-const INTERVAL = 1000, PATIENCE = 5000, HISTORY = 60, HOT_KEYS_SHOWN = 5;
+const INTERVAL = 1000, PATIENCE = 5000, HISTORY = 60, HOT_KEYS_SHOWN = 5, GROUPS_SHOWN = 20;
 // Each is dark enough for white text.
 const COLOURS = ["#3563d4", "#0b7a7a", "#7a4fd0", "#a85f00", "#2c7d42", "#b83d87", "#1c73a8", "#6d721c"];
 
@@ -77,16 +77,22 @@ function bucketRates(subject, name) {
 
 const hitRatio = (hits, misses) => hits / (hits + misses);
 
-// All that the page says of a pool's traffic comes from here. NaN is unknown.
-function poolFigures(pool) {
-  const overServers = read => sum(pool.servers.map(server => server.rate(read) || 0));
-  const buckets = [...latest.latency_bounds, 0].map((_, i) => sum(pool.servers.map(each => each.buckets[i])));
+// What the clients of a pool or of a key group got. NaN is unknown.
+function servedFigures(subject) {
+  const buckets = bucketRates(subject, "latency_seconds");
   return {
-    requests: pool.rate(m => m.requests),
-    hitRatio: hitRatio(overServers(m => m.hits), overServers(m => m.misses) + pool.rate(m => m.untrusted_reads)),
+    hitRatio: hitRatio(subject.rate(m => m.hits), subject.rate(m => m.misses)),
     median: quantile(buckets, 0.5),
     p99: quantile(buckets, 0.99),
-    failures: pool.rate(m => m.failed_requests),
+    errors: subject.rate(m => m.errors),
+  };
+}
+
+// A pool that does not listen gets all its requests through routes.
+function poolFigures(pool) {
+  return {
+    ...servedFigures(pool),
+    requests: pool.rate(m => pool.listen ? m.requests : m.latency_seconds.buckets),
     traffic: pool.rate(m => m.sent_bytes + m.received_bytes),
     clients: pool.metrics.clients,
   };
@@ -105,6 +111,9 @@ function measure(pool) {
     server.buckets = bucketRates(server, "latency_seconds");
     server.colour = server.state === "up" ? COLOURS[index % COLOURS.length] : "var(--out)";
   });
+  const groups = new Map(earlier?.key_groups.map(group => [group.name, group]));
+  for (const group of pool.key_groups)
+    group.rate = rates(group, groups.get(group.name));
   remember(pool.name, poolFigures(pool));
 }
 
@@ -116,7 +125,7 @@ const TILES = [
   ["Hit ratio", percent, "hitRatio"],
   ["Median latency", latency, "median"],
   ["99th percentile", latency, "p99"],
-  ["Failures / s", count, "failures"],
+  ["Errors / s", count, "errors"],
   ["Traffic / s", bytes, "traffic"],
   ["Clients", count, "clients"],
 ];
@@ -149,7 +158,20 @@ const SERVER_COLUMNS = [
   figureColumn("Requests / s", count, server => server.rate(m => m.requests)),
   figureColumn("Hit ratio", percent, server => hitRatio(server.rate(m => m.hits), server.rate(m => m.misses))),
   figureColumn("99th pct.", latency, server => quantile(server.buckets, 0.99)),
+  figureColumn("Memory", percent, ({metrics}) => (metrics.memory_bytes ?? NaN) / metrics.memory_limit_bytes),
+  figureColumn("Items", count, server => server.metrics.items ?? NaN),
+  figureColumn("Evicted", count, server => server.metrics.evictions ?? NaN),
   figureColumn("Queue", count, server => server.metrics.queue_depth),
+];
+
+const GROUP_COLUMNS = [
+  ["Prefix", group => named(group.is_other ? "All other keys" : html("code", {}, group.name))],
+  figureColumn("Requests / s", count, group => group.rate(m => m.requests)),
+  figureColumn("Hit ratio", percent, group => servedFigures(group).hitRatio),
+  figureColumn("Errors / s", count, group => group.rate(m => m.errors)),
+  figureColumn("Writes / s", count, group => group.rate(m => m.writes)),
+  figureColumn("Values / s", bytes, group => group.rate(m => m.read_bytes + m.written_bytes)),
+  figureColumn("99th pct.", latency, group => servedFigures(group).p99),
 ];
 
 const EVENT_COLUMNS = [
@@ -247,6 +269,8 @@ function sparkline(values) {
 }
 
 function drawTiles(pool) {
+  const {hits, misses, errors} = pool.metrics, exact = number => number.toLocaleString("en");
+  say("totals", `So far, clients got ${exact(hits)} hits, ${exact(misses)} misses and ${exact(errors)} errors.`);
   const history = histories.get(pool.name);
   update($("tiles"), TILES.map(([title, format, name]) =>
     html("div", {class: "tile"}, html("span", {class: "quiet"}, title), html("b", {}, format(history.at(-1)[name])),
@@ -294,12 +318,20 @@ function drawRing(pool) {
 function drawHotKeys(pool) {
   const hot = pool.track_hot_keys ? hotKeys.get(pool.name) : null;
   const key = each => html("code", {title: `on ${each.home}`}, each.key);
-  const none = pool.track_hot_keys ? "No traffic has been sampled yet." : "Set track_hot_keys: true to see them.";
-  drawTable("by_requests", [["Key", key], [">Requests", each => count(each.weight)]],
+  const none = pool.track_hot_keys ? "No key has been busy in the last few seconds." : "Set track_hot_keys: true to see them.";
+  drawTable("by_requests", [["Key", key], [">Requests / s", each => count(each.rate)]],
             hot?.by_requests.slice(0, HOT_KEYS_SHOWN) ?? [], none);
-  drawTable("by_bytes", [["Key", key], [">Bytes", each => bytes(each.weight)]],
+  drawTable("by_bytes", [["Key", key], [">Bytes / s", each => bytes(each.rate)]],
             hot?.by_bytes.slice(0, HOT_KEYS_SHOWN) ?? [], "");
   $("by_bytes").hidden = !hot?.by_bytes.length;
+}
+
+function drawGroups({key_groups: groups}) {
+  const busyness = group => group.rate(m => m.requests) || 0;
+  const busiest = [...groups].sort((a, b) => busyness(b) - busyness(a) || b.metrics.requests - a.metrics.requests);
+  $("prefixes").hidden = groups.length === 0;
+  say("groups-shown", groups.length > GROUPS_SHOWN ? `the busiest ${GROUPS_SHOWN} of ${groups.length}` : "");
+  drawTable("groups", GROUP_COLUMNS, busiest.slice(0, GROUPS_SHOWN), "");
 }
 
 const sentences = lines => lines.map(line => html("p", {}, `${line}.`));
@@ -415,7 +447,7 @@ function drawPool(pool) {
   update($("title"), [pool.name, html("small", {}, [pool.listen, replicas > 1 && `${replicas} replicas`]
     .filter(Boolean).join(" · "))]);
   for (const drawPart of [drawNotes, drawWarmUp, drawTiles, drawServers, drawRing, drawCluster, drawShadow,
-                          drawHotKeys])
+                          drawGroups, drawHotKeys])
     drawPart(pool);
   drawTable("events", EVENT_COLUMNS, pool.events, "No server has been ejected.");
 }

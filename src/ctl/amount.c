@@ -54,6 +54,6 @@ struct amount amount_percent(double fraction)
 {
     struct amount amount = {"-"};
     if (!isnan(fraction))
-        snprintf(amount.text, sizeof amount.text, "%.1f%%", 100 * fraction);
+        snprintf(amount.text, sizeof amount.text, "%.2f%%", 100 * fraction);
     return amount;
 }

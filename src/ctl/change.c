@@ -1,6 +1,7 @@
 #include "ctl/change.h"
 
 #include "ctl/remote.h"
+#include "ring/counters.h"
 
 #include <math.h>
 
@@ -21,6 +22,14 @@ static double bucket(const json_t *subject, size_t index)
 {
     const json_t *latency = json_object_get(json_object_get(subject, "metrics"), "latency_seconds");
     return json_number_value(json_array_get(json_object_get(latency, "buckets"), index));
+}
+
+double change_answer_rate(struct change change)
+{
+    double count = 0;
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        count += bucket(change.after, i) - bucket(change.before, i);
+    return fmax(count, 0) / change.seconds;
 }
 
 double change_quantile(struct change subject, const json_t *bounds, double fraction)

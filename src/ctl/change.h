@@ -12,6 +12,8 @@ struct change {
 struct change change_of_member(struct change parent, const char *list, size_t index);
 /* A counter's growth per second. */
 double change_rate(struct change change, const char *key);
+/* The same for the count of its latencies. */
+double change_answer_rate(struct change change);
 /* These are NaN if nothing happened meanwhile. `bounds` are the status's `latency_bounds`. */
 double change_hit_ratio(struct change change);
 double change_quantile(struct change change, const json_t *bounds, double fraction);

@@ -1,9 +1,9 @@
 #include "ctl/grid.h"
 
 #include "base/memory.h"
+#include "ctl/amount.h"
 #include "ctl/console.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 struct grid grid_start(const char *const *headings)
@@ -29,10 +29,7 @@ void grid_add(struct grid *grid, const char *format, ...)
 
 void grid_add_percent(struct grid *grid, double fraction)
 {
-    if (isnan(fraction))
-        grid_add(grid, "-");
-    else
-        grid_add(grid, "%.2f%%", 100 * fraction);
+    grid_add(grid, "%s", amount_percent(fraction).text);
 }
 
 static int characters_in(const char *text)

@@ -36,15 +36,18 @@ static json_t *measure_pool(const struct arguments *arguments, struct change poo
     json_t *servers = json_array();
     for (size_t i = 0; i < json_array_size(json_object_get(pool.after, "servers")); i++)
         json_array_append_new(servers, measure_server(change_of_member(pool, "servers", i), bounds));
+    /* A pool that does not listen gets all its requests through routes. */
+    double requests =
+        remote_text(pool.after, "listen")[0] ? change_rate(pool, "requests") : change_answer_rate(pool);
     json_t *hot = json_is_true(json_object_get(pool.after, "track_hot_keys"))
                       ? remote_ask(arguments, "GET", "hot-keys", PARAMETERS("pool", name))
                       : json_null();
     return json_pack("{ss so sf so so sf sf sf so so}", "name", name, "hit_ratio",
                      console_real(change_hit_ratio(pool)), "errors", change_rate(pool, "errors"), "p50",
                      console_real(change_quantile(pool, bounds, 0.5)), "p99",
-                     console_real(change_quantile(pool, bounds, 0.99)), "requests",
-                     change_rate(pool, "requests"), "failures", change_rate(pool, "failed_requests"),
-                     "clients", remote_metric(pool.after, "clients"), "servers", servers, "hot_keys", hot);
+                     console_real(change_quantile(pool, bounds, 0.99)), "requests", requests, "failures",
+                     change_rate(pool, "failed_requests"), "clients", remote_metric(pool.after, "clients"),
+                     "servers", servers, "hot_keys", hot);
 }
 
 static json_t *measure(const struct arguments *arguments, const json_t *before, const json_t *after)

@@ -44,6 +44,7 @@ class Trial(NamedTuple):
     threads: int = 1
     both_cores: bool = False
     settings: tuple[str, ...] = ()
+    watcher: tuple[str, ...] = ()  # the arguments of a mcringctl that runs meanwhile
 
 
 class Result(NamedTuple):
@@ -82,6 +83,8 @@ class Fleet:
         self.port, self.admin_port = self.reserve_port(), self.reserve_port()
         self.write_config()
         self.proxy = self.start(self.proxy_command(), self.port)
+        if trial.watcher:
+            self.start_watcher()
         for server in self.servers[: trial.servers_down]:
             server.kill()
             server.wait()
@@ -101,6 +104,21 @@ class Fleet:
         if process.poll() is not None:
             sys.exit(f"did not start: {' '.join(command)}\n{self.log.read_text()}")
         return process
+
+    def start_watcher(self) -> None:
+        control = self.folder / "control"
+        wait_until(control.exists, "the control socket")
+        command = pinned(SPARE_CORE, self.options.build / "mcringctl", *self.trial.watcher)
+        command.append(f"--control-socket={control}")
+        quiet = subprocess.DEVNULL
+        watcher = self.running.enter_context(subprocess.Popen(command, stdout=quiet, stderr=quiet))
+        self.running.callback(self.stop_watcher, watcher)
+
+    @staticmethod
+    def stop_watcher(watcher: "subprocess.Popen[bytes]") -> None:
+        if watcher.poll() is not None:
+            sys.exit("mcringctl ended before the trial did")
+        watcher.kill()
 
     def add_server(self) -> "subprocess.Popen[bytes]":
         port = self.reserve_port()
@@ -146,6 +164,7 @@ class Fleet:
         if self.trial.proxy == "mcring":
             program = str(self.options.build / "mcring")
             flags = f"--threads {self.trial.threads} --admin 127.0.0.1:{self.admin_port}"
+            flags += f" --control-socket {self.folder / 'control'}"
         else:
             program = shutil.which("nutcracker") or "/usr/sbin/nutcracker"
             flags = f"-o /dev/stderr -a 127.0.0.1 -s {self.admin_port}"

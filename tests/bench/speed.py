@@ -38,6 +38,8 @@ def variants_of(base: Trial) -> dict[str, tuple[Trial, Trial]]:
         "server-down": (base, base._replace(servers_down=1)),
         "replica-reads": (reads, reads._replace(settings=("replicas: 3",))),
         "replicas": (base, base._replace(settings=("replicas: 3",))),
+        "key-groups": (base, base._replace(settings=('key_groups: {delimiter: ":"}',))),
+        "tail": (base, base._replace(watcher=("tail",))),
     }
 
 

@@ -13,16 +13,22 @@ tests:
       - {series: 'mcring_server_drained{instance="well"}', values: 1x20}
       - {series: 'mcring_server_ejections_total{instance="sick"}', values: 0+1x20}
       - {series: 'mcring_server_ejections_total{instance="well"}', values: 1x20}
-      - {series: 'mcring_pool_failed_requests_total{instance="sick"}', values: 0+5x20}
-      - {series: 'mcring_pool_failed_requests_total{instance="well"}', values: 0+1x20}
-      - {series: 'mcring_pool_requests_total{instance="sick", command="get"}', values: 0+100x20}
-      - {series: 'mcring_pool_requests_total{instance="well", command="get"}', values: 0+1000x20}
+      - {series: 'mcring_pool_errors_total{instance="sick"}', values: 0+5x20}
+      - {series: 'mcring_pool_errors_total{instance="well"}', values: 0+1x20}
+      - {series: 'mcring_pool_latency_seconds_count{instance="sick"}', values: 0+100x20}
+      - {series: 'mcring_pool_latency_seconds_count{instance="well"}', values: 0+1000x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="sick", le="0.004096"}', values: 0x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="well", le="0.004096"}', values: 0+100x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="sick", le="0.131072"}', values: 0+100x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="well", le="0.131072"}', values: 0+100x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="sick", le="+Inf"}', values: 0+100x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="well", le="+Inf"}', values: 0+100x20}
+      - {series: 'mcring_pool_latency_seconds_bucket{instance="sick", le="0.004096"}', values: 0x20}
+      - {series: 'mcring_pool_latency_seconds_bucket{instance="well", le="0.004096"}', values: 0+100x20}
+      - {series: 'mcring_pool_latency_seconds_bucket{instance="sick", le="0.131072"}', values: 0+100x20}
+      - {series: 'mcring_pool_latency_seconds_bucket{instance="well", le="0.131072"}', values: 0+100x20}
+      - {series: 'mcring_pool_latency_seconds_bucket{instance="sick", le="+Inf"}', values: 0+100x20}
+      - {series: 'mcring_pool_latency_seconds_bucket{instance="well", le="+Inf"}', values: 0+100x20}
       - {series: 'mcring_pool_protection_lapses_total{instance="sick"}', values: 0x10 1x9}
       - {series: 'mcring_pool_protection_lapses_total{instance="well"}', values: 1x20}
       - {series: 'mcring_pool_trust_table_keys{instance="sick"}', values: 90x20}
@@ -48,7 +54,7 @@ tests:
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 19m
-        exp_samples: [{labels: '{instance="sick"}', value: 15}]
+        exp_samples: [{labels: '{instance="sick"}', value: 16}]
 
   - name: only a failed server of a pool that is held still lacks failover
     interval: 1m

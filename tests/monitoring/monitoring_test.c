@@ -12,7 +12,7 @@ START_TEST(promtool_finds_no_fault_in_the_metrics)
 {
     struct watched watched = watched_start("");
     wire_set(watched.cluster.client, "key", "value");
-    watched_rename(&watched, HOSTILE_YAML, "");
+    watched_rename(&watched, HOSTILE_YAML, "key_groups: {}");
     const char *scrape = web_ask(watched.admin, "GET /metrics").body;
     ck_assert_double_eq(metric_in(scrape, "mcring_server_latency_seconds_count"), 1);
     expect_success(run("promtool check metrics <%s", scratch_write("metrics", scrape)));
@@ -116,6 +116,15 @@ START_TEST(the_page_lists_the_proxies_and_a_pending_config)
 }
 END_TEST
 
+START_TEST(the_page_agrees_with_a_client_under_replicas_and_in_an_outage)
+{
+    struct watched watched = watched_start("replicas: 2, auto_eject_hosts: false, key_groups: {}");
+    struct cache **caches = watched.cluster.caches;
+    expect_success(run(WATCH_PAGE " figures %s %s %d %d", watched.admin, watched.cluster.address,
+                       caches[0]->process->pid, caches[1]->process->pid));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("monitoring");
@@ -129,5 +138,7 @@ Suite *test_suite(void)
     tcase = harness_case(suite, "overview");
     tcase_add_test(tcase, the_page_shows_every_pool_and_can_be_read_on_a_phone);
     tcase_add_test(tcase, the_page_lists_the_proxies_and_a_pending_config);
+    tcase = harness_case(suite, "figures");
+    tcase_add_test(tcase, the_page_agrees_with_a_client_under_replicas_and_in_an_outage);
     return suite;
 }

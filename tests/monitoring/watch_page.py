@@ -5,6 +5,7 @@ Usage: watch_page.py outage ADMIN POOL_ADDRESS SERVER_NAME SERVER_PID KEY_ON_THA
        watch_page.py held-still ADMIN OTHER_PROXY_PID
        watch_page.py pools ADMIN POOL_ADDRESS CONFIG PROXY_PID
        watch_page.py cluster ADMIN OTHER_PROXY_PID
+       watch_page.py figures ADMIN POOL_ADDRESS SERVER_PID...
 """
 import os
 import re
@@ -203,8 +204,45 @@ def cluster(browser: Any, admin: str, other_proxy_pid: str) -> None:
     assert not browser.find_elements("tag name", "img") and browser.get_log("browser") == []
 
 
+def figures(browser: Any, admin: str, pool: str, *server_pids: str) -> None:
+    """The page agrees with a client's own count, before the servers are killed and after."""
+    host, port = pool.split(":")
+    client = socket.create_connection((host, int(port))).makefile("rw", newline="")
+    keys, got = [f"<img>:{number}" for number in range(100)], {"hits": 0, "misses": 0}
+
+    def read_all() -> int:
+        client.write(f"get {' '.join(keys)}\r\n")
+        client.flush()
+        hits = sum(line.startswith("VALUE") for line in iter(client.readline, "END\r\n"))
+        got["hits"] += hits
+        got["misses"] += len(keys) - hits
+        return hits
+
+    def keep_reading() -> None:
+        read_all()
+
+    def compare(errors: str) -> int:
+        hits = read_all()
+        expect(browser, "#tiles", rf"Hit ratio\s+{hits}\.0%", keep_reading)
+        expect(browser, "#groups", rf"<img>:\s+\S+\s+{hits}\.0%", keep_reading)
+        expect(browser, "#totals", f"got {got['hits']:,} hits, {got['misses']:,} misses and {errors} errors")
+        return hits
+
+    for key in keys[:50]:
+        client.write(f"set {key} 0 0 1\r\nx\r\n")
+        client.flush()
+        assert client.readline() == "STORED\r\n"
+    browser.get(f"http://{admin}/")
+    assert compare("0") == 50
+    for pid in server_pids:
+        os.kill(int(pid), signal.SIGKILL)
+    expect(browser, "#pools", f"{len(server_pids)} down")
+    assert 0 < compare(r"[1-9][\d,]*") < 50
+    assert not browser.find_elements("tag name", "img") and browser.get_log("browser") == []
+
+
 SCENES: dict[str, Callable[..., None]] = {"outage": outage, "warm-up": warm_up, "held-still": held_still,
-                                          "pools": pools, "cluster": cluster}
+                                          "pools": pools, "cluster": cluster, "figures": figures}
 
 if __name__ == "__main__":
     with open_browser() as chromium:
