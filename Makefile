@@ -40,7 +40,7 @@ CLIENT_PACKAGES := $(TEST_PACKAGES) python3-pymemcache python3-pylibmc php-cli p
                    python3-django ruby-activesupport php-memcache libcache-memcached-fast-perl
 FUZZ_PACKAGES   := $(BUILD_PACKAGES) clang libclang-rt-dev
 WATCH_PACKAGES  := $(TEST_PACKAGES) prometheus chromium chromium-driver python3-selenium
-BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker openssl python3
+BENCH_PACKAGES  := $(BUILD_PACKAGES) memcached nutcracker openssl python3 valgrind
 LINT_PACKAGES   := $(TEST_PACKAGES) clang-format clang-tidy shellcheck flake8 mypy
 
 ALL_CPPFLAGS = -Isrc -D_GNU_SOURCE -DMCRING_VERSION='"$(VERSION)"' $(CPPFLAGS)
@@ -187,7 +187,7 @@ $(BUILD)/tests/bench/load: $(call objects,tests/bench/dialect.c)
 
 bench:
 	$(call need,$(BENCH_PACKAGES))
-	@$(MAKE) $(PARALLEL) -s all $(BUILD)/tests/bench/load
+	@$(MAKE) $(PARALLEL) -s all $(BUILD)/tests/bench/load $(BUILD)/tests/bench/without_io_uring
 	@python3 -B tests/bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
 
 bench-cluster:

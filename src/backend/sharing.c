@@ -17,7 +17,7 @@ enum {
         16 << 20, /* that one check answers, so that clients' buffers fill no faster than they drain */
 };
 
-struct hot_key {
+struct shared_key {
     struct connection *first;
     struct round *latest; /* NULL if it has ended, or another op on the key has been sent since */
     uint32_t rounds;      /* under way */
@@ -34,7 +34,7 @@ struct hot_key {
 
 struct round {
     struct parent parent;
-    struct hot_key *hot;
+    struct shared_key *hot;
     struct connection *lane;
     const struct op *op;
     struct op_queue readers;
@@ -48,15 +48,15 @@ struct sharing {
     } candidates[CANDIDATES];
     bool lacks_checks;
     uint32_t count;
-    struct hot_key *keys[HOT_KEYS_MAX];
+    struct shared_key *keys[HOT_KEYS_MAX];
 };
 
-static struct slice key_of(const struct hot_key *hot)
+static struct slice key_of(const struct shared_key *hot)
 {
     return (struct slice){hot->key, hot->key_length};
 }
 
-static struct hot_key *find(const struct sharing *sharing, struct slice key)
+static struct shared_key *find(const struct sharing *sharing, struct slice key)
 {
     for (uint32_t i = 0; i < sharing->count; i++)
         if (slice_equals(key_of(sharing->keys[i]), key))
@@ -87,8 +87,8 @@ void sharing_note_hit(struct connection *first, const struct op *op)
     struct sharing *sharing = first->sharing;
     if (!has_become_hot(sharing, op) || sharing->count == HOT_KEYS_MAX || find(sharing, op_key(op)))
         return;
-    struct hot_key *hot = sharing->keys[sharing->count++] = memory_allocate(sizeof *hot);
-    *hot = (struct hot_key){.first = first, .read_at = first->worker->now, .key_length = op->key_length};
+    struct shared_key *hot = sharing->keys[sharing->count++] = memory_allocate(sizeof *hot);
+    *hot = (struct shared_key){.first = first, .read_at = first->worker->now, .key_length = op->key_length};
     slice_write(hot->key, op_key(op));
     connection_review_short_cut(first);
 }
@@ -98,7 +98,7 @@ bool sharing_has_hot_keys(const struct connection *first)
     return first->sharing && first->sharing->count > 0;
 }
 
-static void drop_copy(struct hot_key *hot)
+static void drop_copy(struct shared_key *hot)
 {
     hot->first->worker->copied_bytes -= hot->copy.capacity;
     buffer_free(&hot->copy);
@@ -107,7 +107,7 @@ static void drop_copy(struct hot_key *hot)
 
 /* A server that runs with -C gives every item the token 0. Without stale protection, clients may choose
  * tokens themselves, and so give two values the same one. */
-static void keep_copy(struct hot_key *hot, struct connection *lane, const struct reply *reply)
+static void keep_copy(struct shared_key *hot, struct connection *lane, const struct reply *reply)
 {
     size_t size = reply->bytes.length;
     drop_copy(hot);
@@ -124,7 +124,7 @@ static void keep_copy(struct hot_key *hot, struct connection *lane, const struct
 
 static void on_round_end(struct op *op, const struct reply *reply);
 
-static void start_round(struct hot_key *hot, bool may_check)
+static void start_round(struct shared_key *hot, bool may_check)
 {
     static const struct parent_type type = {.on_end = on_round_end};
     struct worker *worker = hot->first->worker;
@@ -176,7 +176,7 @@ static void move_all(struct op_queue *to, struct op_queue *from)
 /* Gives a fetch to the round's readers that have none on its way. */
 static void fetch_for(struct round *round)
 {
-    struct hot_key *hot = round->hot;
+    struct shared_key *hot = round->hot;
     if (op_queue_length(&round->later) == 0 && (!is_check(round) || op_queue_length(&round->readers) == 0))
         return;
     start_round(hot, false);
@@ -187,7 +187,7 @@ static void fetch_for(struct round *round)
 
 bool sharing_takes(struct connection *first, struct op *op, const struct request *request)
 {
-    struct hot_key *hot = find(first->sharing, request->key);
+    struct shared_key *hot = find(first->sharing, request->key);
     enum command command = request->form.command;
     if (!hot)
         return false;
@@ -270,7 +270,7 @@ static void give_failure(struct round *round)
 /* The next round starts before anyone is answered, since an answer may bring on its client's next op. */
 static void take_reply(struct round *round, const struct reply *reply)
 {
-    struct hot_key *hot = round->hot;
+    struct shared_key *hot = round->hot;
     struct reply hit = *reply;
     uint64_t token;
     if (reply->code == REPLY_VALUE) {
@@ -344,7 +344,7 @@ void sharing_tidy(struct connection *first)
     if (!sharing)
         return;
     for (uint32_t i = sharing->count; i-- > 0;) {
-        const struct hot_key *hot = sharing->keys[i];
+        const struct shared_key *hot = sharing->keys[i];
         if (hot->rounds == 0 && (hot->has_cooled || first->worker->now > hot->read_at + COOLS_AFTER))
             forget(sharing, i);
     }

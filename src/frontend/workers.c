@@ -1,5 +1,6 @@
 #include "frontend/workers.h"
 
+#include "backend/lanes.h"
 #include <errno.h>
 #include <semaphore.h>
 #include <sys/resource.h>

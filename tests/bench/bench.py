@@ -14,9 +14,10 @@ from itertools import chain
 from pathlib import Path
 
 import chart
+import instructions
+import speed
 from footprint import FIGURES
 from rig import Options
-from speed import VARIANTS, WORKLOADS, beside_itself, beside_twemproxy
 
 DESCRIPTORS = 11_000
 
@@ -30,31 +31,38 @@ def print_table(rows: Iterable[str]) -> None:
 
 
 def main() -> None:
-    names = [*WORKLOADS, *VARIANTS, *FIGURES]
+    names = [*speed.WORKLOADS, *speed.UNEVEN, *speed.VARIANTS, *instructions.ROWS, *FIGURES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the folder that make filled")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="the rows to measure")
     parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
     parser.add_argument("--seconds", type=float, default=2, help="the length of a round")
     parser.add_argument("--split", action="store_true", help="give the proxy a core of its own")
+    parser.add_argument("--beside", type=Path, metavar="BUILD", help="another mcring, in twemproxy's place")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first table here, as SVG")
     given = parser.parse_args()
-    options = Options(given.build, given.rounds, given.seconds, given.split)
+    options = Options(given.build, given.rounds, given.seconds, given.split, given.beside)
 
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if most < DESCRIPTORS:
         sys.exit(f"10,000 clients need more than the {most} descriptors that ulimit -Hn allows")
     resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, most))
 
-    if workloads := [name for name in WORKLOADS if name in given.only]:
+    if workloads := [name for name in speed.WORKLOADS if name in given.only]:
         advantages: dict[str, float] = {}
-        print("mcring, with twemproxy's figures in brackets:\n")
-        print_table(beside_twemproxy(workloads, options, advantages))
+        print(f"mcring, with the figures of {given.beside or 'twemproxy'} in brackets:\n")
+        print_table(speed.beside_peer(workloads, options, advantages))
         if given.chart:
-            given.chart.write_text(chart.bars(advantages))
-    if variants := [name for name in VARIANTS if name in given.only]:
+            standard = [name for name in speed.STANDARD if name in workloads]
+            references = {name: speed.without_a_proxy(name, options) for name in standard}
+            given.chart.write_text(chart.bars(advantages, references))
+    if uneven := [name for name in speed.UNEVEN if name in given.only]:
+        print_table(speed.uneven_loads(uneven, options))
+    if variants := [name for name in speed.VARIANTS if name in given.only]:
         print("mcring with each of these, as a multiple of mcring without it:\n")
-        print_table(beside_itself(variants, options))
+        print_table(speed.beside_itself(variants, options))
+    if counted := [name for name in instructions.ROWS if name in given.only]:
+        print_table(instructions.instructions_per_key(counted, options))
     if figures := [name for name in FIGURES if name in given.only]:
         print_table(chain(["What | Figure"], (f"{name} | {FIGURES[name](options)}" for name in figures)))
 

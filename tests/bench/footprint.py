@@ -1,6 +1,5 @@
 """The figures that are not a request's cost: what idleness, a scrape, a hand-over and a refill take."""
 
-import http.client
 import signal
 import socket
 import statistics
@@ -32,7 +31,7 @@ def bytes_per_idle_client(proxy: str, options: Options) -> float:
                 if client.recv(100) != b"END\r\n":
                     sys.exit(f"{proxy} did not serve client {index}")
 
-        connect(50)  # so that links and per-worker buffers exist beforehand
+        connect(50)  # so that connections and per-worker buffers exist beforehand
         before = fleet.resident_bytes()
         connect(IDLE_CLIENTS)
         growth = fleet.resident_bytes() - before
@@ -64,9 +63,7 @@ def scrape(options: Options) -> str:
         fleet.fill()
         before = fleet.cpu_ns()
         for _ in range(SCRAPES):
-            connection = http.client.HTTPConnection("127.0.0.1", fleet.admin_port)
-            connection.request("GET", "/metrics")
-            size = len(connection.getresponse().read())
+            size = len(fleet.metrics())
         milliseconds = (fleet.cpu_ns() - before) / SCRAPES / 1e6
     return f"{milliseconds:.1f} ms of CPU for {size / 1000:.0f} kB of `/metrics`, with 100 servers"
 
