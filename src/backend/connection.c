@@ -476,6 +476,7 @@ struct connection *connection_add_lane(struct connection *first, uint32_t number
     struct connection *lane = create(first->worker, first->upstream, first->slot), *last = first;
     connection_configure(lane, first->config, first->settings);
     lane->owner = first->owner;
+    lane->served = first->served;
     lane->timeout = first->timeout;
     lane->carries_traffic = first->carries_traffic;
     lane->latest_mark = first->latest_mark;
