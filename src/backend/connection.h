@@ -21,7 +21,6 @@ struct connection {
     struct worker *worker;
     struct server *server;
     struct server_counters *counters;
-    struct served_counters *served; /* its pool's, for the hits that take the short cut */
     struct op_queue ops;
     struct connection *next_dirty;
     struct buffer input, output;
@@ -43,6 +42,7 @@ struct connection {
     uint64_t timeout;     /* see deadline.h; 0 waits for ever */
     bool carries_traffic; /* so its failures count against the server, and `preconnect` applies */
     struct mark latest_mark;
+    struct served_counters *served; /* its pool's, for the hits that take the short cut */
 
     /* The owner knows the first lane, and must give the others the same settings. */
     struct connection *first_lane, *next_lane;

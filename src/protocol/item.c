@@ -78,7 +78,7 @@ void item_write_not_stored(struct buffer *out, const struct request *request)
         end = slice_write(end, SLICE("NOT_STORED"));
     else
         end = meta_write_echo(slice_write(end, SLICE("NS")), &request->form, request->key);
-    buffer_commit(out, slice_write(end, SLICE("\r\n")));
+    buffer_commit(out, slice_write(end, meta_find(request, 'c') ? SLICE(" c0\r\n") : SLICE("\r\n")));
 }
 
 bool item_is_replaced(const struct request *request)

@@ -147,7 +147,7 @@ static void begin_deciding(struct attempt *attempt)
     if (attempt->only_spreads) {
         attempt->step = STEP_DECIDE;
         attempt->changed = attempt->holders != 0;
-    } else if (attempt->holders && item_is_add(attempt->request)) {
+    } else if (attempt->holders && attempt->plan.count > 1 && item_is_add(attempt->request)) {
         attempt->step = STEP_DECIDE;
         item_write_not_stored(&attempt->answer, attempt->request);
     } else if (attempt->decider > 0 && attempt->router->table->is_shared && !attempt->has_looked_back) {

@@ -177,12 +177,13 @@ START_TEST(a_refused_conditional_store_leaves_the_item)
     };
     wire_set(cluster.client, "k", "old");
     for (size_t i = 0; i < COUNT_OF(stores); i++) {
-        ck_assert_uint_eq(message_ask(binary, stores[i]).status, 3);
+        bool is_never_sent = _i == 2 && i == 0; /* replicas first look for the item, which ends an add */
+        ck_assert_uint_eq(message_ask(binary, stores[i]).status, is_never_sent ? 2 : 3);
         ck_assert_pstr_eq(wire_get(cluster.client, "k"), "old");
     }
     for (const char *mode = "ERAP"; *mode; mode++) {
         wire_ask(cluster.client, text("ms k %zu M%c c q\r\n%s\r\n", large.length, *mode, large.data),
-                 "SERVER_ERROR object too large for cache\r\n");
+                 _i == 2 && *mode == 'E' ? "NS c0\r\n" : "SERVER_ERROR object too large for cache\r\n");
         ck_assert_pstr_eq(wire_get(cluster.client, "k"), "old");
     }
 }

@@ -146,7 +146,7 @@ START_TEST(copies_that_are_not_read_are_not_listed_but_are_purged)
     wire_set(wire_open(cluster->caches[2]->address), misplaced, "old");
     for (int stand_in = 1; stand_in < CLUSTER_SIZE; stand_in++)
         wire_set(wire_open(cluster->caches[stand_in]->address), hidden, "old");
-    succeed("drain a");
+    succeed("drain a --cold");
     json_t *keys = json_of(succeed("keys --json"));
     ck_assert_uint_eq(json_array_size(keys), 1);
     expect_text(keys, "0/key", live);

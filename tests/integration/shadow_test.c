@@ -90,8 +90,9 @@ START_TEST(a_stalled_shadow_delays_nobody_and_holds_little)
     wire_ask(client, "get k\r\n", text("%sEND\r\n", value_reply("k", "v")));
     ck_assert_uint_gt(figure("dropped_requests_total"), 80);
     ck_assert_uint_eq(figure("missed_writes_total"), 0);
-    for (int i = 0; i < 10; i++)
-        wire_ask(client, text_repeat("delete x\r\n", 1000), text_repeat("NOT_FOUND\r\n", 1000));
+    wire_ask(client, "delete large\r\n", "DELETED\r\n");
+    for (int i = 0; i < 10; i++) /* those of another key would pass on another lane */
+        wire_ask(client, text_repeat("delete large\r\n", 1000), text_repeat("NOT_FOUND\r\n", 1000));
     ck_assert_uint_gt(figure("missed_writes_total"), 0);
     if (_i == 0) /* so the proxy stops with all that under way */
         return;
