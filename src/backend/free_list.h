@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-static inline struct op *op_create(struct worker *worker, struct parent *parent,
-                                   const struct request_form *form, struct slice key)
+static ALWAYS_INLINE struct op *op_create(struct worker *worker, struct parent *parent,
+                                          const struct request_form *form, struct slice key)
 {
     uint32_t count = worker->free_op_count;
     struct op *op = count > 0 ? worker->free_ops[--worker->free_op_count] : memory_aligned(sizeof *op);
@@ -18,6 +18,7 @@ static inline struct op *op_create(struct worker *worker, struct parent *parent,
         op_prefetch(op->ahead, OP_LINES_WITH_KEY);
     }
     op->parent = parent;
+    op->next_in_parent = NULL;
     op->on_return = NULL;
     op->request = NULL;
     op->mark = 0;

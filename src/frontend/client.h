@@ -18,9 +18,10 @@ struct queue {
     struct op *first, *last;
     const struct op *blocker; /* if not NULL, `held_back` and all else waits for its answer */
     struct request *held_back;
-    uint64_t bytes;   /* of values on their way out, and of answers that came early */
-    uint64_t values;  /* the first part of that */
-    uint32_t read_at; /* of the requests that are being added, as an op has it */
+    uint64_t bytes;    /* of values on their way out, and of answers that came early */
+    uint64_t values;   /* the first part of that */
+    uint64_t changing; /* queue_key_bit() of each change in flight, and perhaps of some that have ended */
+    uint32_t read_at;  /* of the requests that are being added, as an op has it */
     uint16_t length;
     uint16_t changes; /* writes and flushes in flight */
     uint16_t reads;   /* in flight */

@@ -68,15 +68,33 @@ void dispatch_count_gets(struct client *client, const struct gets *gets)
 
 static void route_gets(struct client *client, const struct gets *gets)
 {
-    static const struct request_form plain_get = {.command = COMMAND_GET};
     struct router *router = client->listener->router;
     dispatch_count_gets(client, gets);
+    queue_expect_gets(client, gets->count);
     struct get_batch batch;
     route_begin_gets(router, &batch, gets->keys, gets->count);
-    for (size_t i = 0; i < gets->count; i++) {
-        struct op *op = queue_add(client, router, &plain_get, gets->keys[i], 0);
-        op->form.last_key = gets->last_keys >> i & 1;
-        route_get(router, &batch, i, op, gets->keys[i]);
+    uint32_t last_keys = gets->last_keys;
+    for (size_t i = 0, count = gets->count; i < count; i++, last_keys >>= 1) {
+        struct slice key = gets->keys[i];
+        route_get(router, &batch, i, queue_add_get(client, router, key, last_keys & 1), key);
+    }
+}
+
+/* Takes the gets up to the first that may have to wait for one of the client's changes. */
+static void take_gets_in_order(struct client *client, struct slice *input, struct reader_limits limits,
+                               struct gets *gets)
+{
+    static const struct request_form plain_get = {.command = COMMAND_GET};
+    const struct reader reader = client->reader;
+    const struct slice whole = *input;
+    size_t count = 0;
+    reader_take_gets(&client->reader, input, limits, queue_room_for_reads(client), gets);
+    while (count < gets->count && !order_may_be_changing(&client->queue, &plain_get, gets->keys[count]))
+        count++;
+    if (count < gets->count) {
+        client->reader = reader;
+        *input = whole;
+        reader_take_gets(&client->reader, input, limits, count, gets);
     }
 }
 
@@ -87,12 +105,14 @@ void dispatch_gets(struct client *client, struct slice *input, struct reader_lim
         routed_gets(client, input, limits);
         return;
     }
-    if (!route_gets_are_plain(router, &client->parent) ||
-        (client->queue.changes > 0 && router->table->replicated))
+    if (!route_gets_are_plain(router, &client->parent))
         return;
     struct gets gets;
     do {
-        reader_take_gets(&client->reader, input, limits, queue_room_for_reads(client), &gets);
+        if (client->queue.changes > 0 && router->table->replicated)
+            take_gets_in_order(client, input, limits, &gets);
+        else
+            reader_take_gets(&client->reader, input, limits, queue_room_for_reads(client), &gets);
         if (gets.count > 0)
             route_gets(client, &gets);
     } while (gets.count == GETS_MAX);

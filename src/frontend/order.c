@@ -19,7 +19,7 @@ static const struct op *find_blocker(const struct queue *queue, const struct req
     bool changes = queue_counts_as_change(&request->form);
     if (changes && queue->changes >= CHANGES_IN_FLIGHT_MAX)
         return queue->first;
-    if (!changes && queue->changes == 0)
+    if (!changes && !order_may_be_changing(queue, &request->form, request->key))
         return NULL;
     for (const struct op *op = queue->first; op; op = op->next_in_parent)
         if (!op->answered && conflicts(op, request))

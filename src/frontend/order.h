@@ -4,7 +4,7 @@
  * command. */
 #pragma once
 
-#include "frontend/client.h"
+#include "frontend/queue.h"
 
 /* Returns false if the request need not wait. Otherwise it is dispatched when its time comes. */
 MUST_CHECK bool order_holds_back(struct client *client, const struct request *request);
@@ -12,3 +12,10 @@ MUST_CHECK bool order_holds_back(struct client *client, const struct request *re
 void order_resume(struct client *client);
 /* The client's further requests wait for this one's answer. */
 void order_pause_after(const struct op *op);
+
+/* False only if no change of this key is in flight. */
+static inline bool order_may_be_changing(const struct queue *queue, const struct request_form *form,
+                                         struct slice key)
+{
+    return queue->changes > 0 && queue->changing & queue_key_bit(form, key);
+}

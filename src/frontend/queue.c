@@ -11,6 +11,21 @@ enum {
     WINDOW_BYTES = 4 << 20,
 };
 
+struct op *queue_add(struct client *client, struct router *router, const struct request_form *form,
+                     struct slice key, size_t value_length)
+{
+    struct queue *queue = &client->queue;
+    struct op *op = queue_link(client, router, form, key);
+    op->length = (uint32_t)value_length;
+    queue->length++;
+    queue->reads += command_reads(form->command);
+    queue->bytes += value_length;
+    queue->values += value_length;
+    if (queue_counts_as_change(form))
+        queue->changing = (queue->changes++ > 0 ? queue->changing : 0) | queue_key_bit(form, key);
+    return op;
+}
+
 /* The window grows by one for each small value, and shrinks at once to what large ones allow. */
 static void adapt_window(struct queue *queue, size_t length)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/free_list.h"
+#include "base/table.h"
 #include "frontend/client.h"
 #include "protocol/reply.h"
 
@@ -32,29 +33,45 @@ static inline bool queue_counts_as_change(const struct request_form *form)
     return form->writes || form->command == COMMAND_FLUSH_ALL;
 }
 
-/* Every op that is added must be answered, once. It is then counted in the router's pool. */
-static inline struct op *queue_add(struct client *client, struct router *router,
-                                   const struct request_form *form, struct slice key, size_t value_length)
+/* Keys with different bits differ. A flush, or a key that is not as it is stored, has them all. */
+static inline uint64_t queue_key_bit(const struct request_form *form, struct slice key)
+{
+    return form->command == COMMAND_FLUSH_ALL || form->stripped > 0 ? UINT64_MAX
+                                                                    : UINT64_C(1) << table_hash(key, 0) % 64;
+}
+
+static ALWAYS_INLINE struct op *queue_link(struct client *client, struct router *router,
+                                           const struct request_form *form, struct slice key)
 {
     struct queue *queue = &client->queue;
     struct op *op = op_create(&client->frontend->worker, &client->parent, form, key);
-    op->next_in_parent = NULL;
     op->router = router;
     op->read_at = queue->read_at;
-    op->length = (uint32_t)value_length;
     if (queue->first) {
         queue->last->next_in_parent = op;
     } else {
         queue->first = op;
         client->frontend->asking_clients++;
     }
-    queue->last = op;
-    queue->length++;
-    queue->reads += command_reads(form->command);
-    queue->changes += queue_counts_as_change(form);
-    queue->bytes += value_length;
-    queue->values += value_length;
-    return op;
+    return queue->last = op;
+}
+
+/* Every op that is added must be answered, once. It is then counted in the router's pool. */
+struct op *queue_add(struct client *client, struct router *router, const struct request_form *form,
+                     struct slice key, size_t value_length);
+
+/* queue_add() for a batch of plain gets: the first once, and the second for each of them. */
+static inline void queue_expect_gets(struct client *client, size_t count)
+{
+    client->queue.length += count;
+    client->queue.reads += count;
+}
+
+static ALWAYS_INLINE struct op *queue_add_get(struct client *client, struct router *router, struct slice key,
+                                              bool is_last)
+{
+    return queue_link(client, router, &(struct request_form){.command = COMMAND_GET, .last_key = is_last},
+                      key);
 }
 
 /* No more requests came with those that have been added. */

@@ -126,12 +126,11 @@ static void send_one_by_one(struct client *client, const struct run *run)
 static ALWAYS_INLINE void send_together(struct client *client, struct router *router, struct run run,
                                         bool any_stripped)
 {
-    static const struct request_form plain_get = {.command = COMMAND_GET},
-                                     last_get = {.command = COMMAND_GET, .last_key = true};
     struct get_batch batch;
+    queue_expect_gets(client, run.count);
     route_begin_gets(router, &batch, run.keys, run.count);
     for (size_t i = 0; i < run.count; i++, run.last_keys >>= 1) {
-        struct op *op = queue_add(client, router, run.last_keys & 1 ? &last_get : &plain_get, run.keys[i], 0);
+        struct op *op = queue_add_get(client, router, run.keys[i], run.last_keys & 1);
         if (any_stripped)
             note_stripped(op, run.keys[i], run.stripped[i]);
         route_get(router, &batch, i, op, run.keys[i]);

@@ -38,7 +38,7 @@ void send_batch_close_ring(struct io_uring *ring)
 
 static void load(struct io_uring *ring, struct send *each)
 {
-    struct slice bytes = buffer_bytes(each->output);
+    struct slice bytes = buffer_bytes(each->prepared);
     struct io_uring_sqe *entry = io_uring_get_sqe(ring);
     io_uring_prep_send(entry, each->stream->socket, bytes.data, MIN(bytes.length, INT_MAX),
                        MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -56,8 +56,7 @@ static void collect(struct io_uring *ring, unsigned count)
     io_uring_for_each_cqe(ring, head, outcome)
     {
         struct send *each = io_uring_cqe_get_data(outcome);
-        each->result = outcome->res >= 0 ? outcome->res : outcome->res == -EAGAIN ? 0 : STREAM_FAILED;
-        buffer_consume(each->output, (size_t)MAX(each->result, 0));
+        each->result = stream_note_sent(each->stream, each->output, each->prepared, outcome->res);
     }
     io_uring_cq_advance(ring, count);
 }
@@ -66,7 +65,8 @@ void send_batch(struct io_uring *ring, struct send *sends, size_t count)
 {
     unsigned loaded = 0;
     for (struct send *each = sends; each < sends + count; each++) {
-        if (ring && count > 1 && !each->stream->secure) {
+        each->prepared = ring && count > 1 ? stream_prepare(each->stream, each->output) : NULL;
+        if (each->prepared) {
             load(ring, each);
             loaded++;
         } else {

@@ -11,7 +11,8 @@ enum { SEND_BATCH_MAX = 256 };
 struct send {
     struct stream *stream;
     struct buffer *output;
-    ssize_t result; /* as of stream_flush() */
+    struct buffer *prepared; /* the output, or its TLS record */
+    ssize_t result;          /* as of stream_flush() */
 };
 
 struct io_uring;

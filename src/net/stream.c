@@ -165,3 +165,23 @@ ssize_t stream_flush(struct stream *stream, struct buffer *output)
         buffer_consume(output, (size_t)sent);
     return sent;
 }
+
+struct buffer *stream_prepare(struct stream *stream, struct buffer *output)
+{
+    if (!stream->secure)
+        return output;
+    return is_shaking_hands(stream) ? NULL : tls_seal(stream->secure->tls, buffer_bytes(output));
+}
+
+ssize_t stream_note_sent(struct stream *stream, struct buffer *output, struct buffer *prepared, int result)
+{
+    if (result < 0 && result != -EAGAIN)
+        return STREAM_FAILED;
+    size_t count = (size_t)MAX(result, 0);
+    if (stream->secure) {
+        buffer_consume(prepared, count);
+        count = tls_take_sent(stream->secure->tls);
+    }
+    buffer_consume(output, count);
+    return (ssize_t)count;
+}

@@ -49,3 +49,8 @@ ssize_t stream_receive(struct stream *stream, struct buffer *into, size_t room);
 ssize_t stream_send(struct stream *stream, const struct slice *pieces, size_t count);
 /* Sends from the front of the buffer, and consumes what was sent. */
 ssize_t stream_flush(struct stream *stream, struct buffer *output);
+
+/* stream_flush() in two halves, for a caller that sends by itself. The first returns what to send, or NULL if
+ * it takes stream_flush(). The second is given what the send returned: a count, or a negated errno. */
+struct buffer *stream_prepare(struct stream *stream, struct buffer *output);
+ssize_t stream_note_sent(struct stream *stream, struct buffer *output, struct buffer *prepared, int result);

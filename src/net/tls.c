@@ -1,6 +1,7 @@
 #include "net/tls.h"
 
 #include "base/memory.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -19,6 +20,9 @@ struct tls {
     bool ended;       /* the peer will send no more */
     size_t half_sent; /* the length of a record that the socket has not taken all of, or 0 */
     bool mid_piece;   /* the last record ended short of what was offered */
+    bool is_sealing;
+    struct buffer sealed; /* a record that has yet to be sent, and whatever OpenSSL has written since */
+    size_t sealed_length; /* of what is in that record */
     int error;
     const char *problem;
 };
@@ -61,7 +65,11 @@ static int bio_read(BIO *bio, char *place, int room)
 
 static int bio_write(BIO *bio, const char *bytes, int length)
 {
-    const struct tls *tls = BIO_get_data(bio);
+    struct tls *tls = BIO_get_data(bio);
+    if (tls->is_sealing || tls->sealed_length > 0) {
+        buffer_append(&tls->sealed, (struct slice){bytes, (size_t)length});
+        return length;
+    }
     return bio_outcome(bio, send(tls->socket, bytes, (size_t)length, MSG_NOSIGNAL), BIO_FLAGS_WRITE);
 }
 
@@ -121,14 +129,16 @@ struct tls *tls_connect(SSL_CTX *context, int socket, const char *name)
 /* The alert would first complete a record that is half sent, and that its owner counts as unsent. */
 void tls_say_goodbye(struct tls *tls)
 {
-    if (tls->error == 0 && tls->half_sent == 0 && SSL_is_init_finished(tls->ssl))
+    if (tls->error == 0 && tls->half_sent == 0 && tls->sealed_length == 0 && SSL_is_init_finished(tls->ssl))
         SSL_shutdown(tls->ssl);
 }
 
 void tls_free(struct tls *tls)
 {
-    if (tls)
-        SSL_free(tls->ssl);
+    if (!tls)
+        return;
+    SSL_free(tls->ssl);
+    buffer_free(&tls->sealed);
     free(tls);
 }
 
@@ -139,6 +149,13 @@ static const char *describe_failure(const struct tls *tls)
                              ? X509_verify_cert_error_string(SSL_get_verify_result(tls->ssl))
                              : ERR_reason_error_string(error);
     return reason ? reason : "unknown error";
+}
+
+/* Looking is far cheaper than clearing. */
+static void clear_errors(void)
+{
+    if (ERR_peek_error() != 0)
+        ERR_clear_error();
 }
 
 /* Judges a call that did not succeed. The thread's error queue must have been empty before that call. */
@@ -162,7 +179,7 @@ enum tls_progress tls_shake_hands(struct tls *tls)
 {
     if (tls->error != 0)
         return TLS_FAILED;
-    ERR_clear_error();
+    clear_errors();
     tls->allowance = RECORD_MAX;
     int result = SSL_do_handshake(tls->ssl);
     enum tls_progress progress = result == 1 ? TLS_DONE : judge(tls, result);
@@ -180,9 +197,9 @@ static ssize_t nothing_moved(const struct tls *tls)
 ssize_t tls_receive(struct tls *tls, struct buffer *into, size_t room)
 {
     size_t total = 0;
-    ERR_clear_error();
+    clear_errors();
     tls->allowance = room;
-    while (tls->error == 0) {
+    while (tls->error == 0 && (tls->allowance > 0 || SSL_has_pending(tls->ssl))) {
         char *place = buffer_reserve(into, RECORD_MAX);
         int count = SSL_read(tls->ssl, place, RECORD_MAX);
         if (count <= 0) {
@@ -210,11 +227,48 @@ static size_t next_record_length(const struct tls *tls, size_t left)
     return MIN(left - saves_a_byte, RECORD_MAX);
 }
 
+struct buffer *tls_seal(struct tls *tls, struct slice bytes)
+{
+    if (bytes.length > RECORD_MAX || tls->half_sent > 0 || tls->sealed_length > 0 || tls->mid_piece ||
+        tls->error != 0)
+        return NULL;
+    clear_errors();
+    tls->is_sealing = true;
+    int result = SSL_write(tls->ssl, bytes.data, (int)bytes.length);
+    tls->is_sealing = false;
+    if (result <= 0) {
+        tls_fail(tls, EPROTO, describe_failure(tls));
+        return NULL;
+    }
+    tls->sealed_length = bytes.length;
+    return &tls->sealed;
+}
+
+size_t tls_take_sent(struct tls *tls)
+{
+    if (buffer_length(&tls->sealed) > 0)
+        return 0;
+    size_t length = tls->sealed_length;
+    buffer_free(&tls->sealed);
+    tls->sealed_length = 0;
+    return length;
+}
+
+static size_t send_sealed(struct tls *tls)
+{
+    ssize_t count = socket_send(tls->socket, buffer_bytes(&tls->sealed));
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
+        tls_fail(tls, errno, NULL);
+    buffer_consume(&tls->sealed, (size_t)MAX(count, 0));
+    return tls_take_sent(tls);
+}
+
 /* Each write is of one record, so that it succeeds or fails as a whole. Returns how much went. */
 static size_t send_piece(struct tls *tls, struct slice piece)
 {
-    size_t sent = 0;
-    while (sent < piece.length && tls->error == 0) {
+    INVARIANT(tls->sealed_length <= piece.length);
+    size_t sent = tls->sealed_length > 0 ? send_sealed(tls) : 0;
+    while (sent < piece.length && tls->error == 0 && tls->sealed_length == 0) {
         size_t length = next_record_length(tls, piece.length - sent);
         INVARIANT(length <= piece.length - sent);
         int result = SSL_write(tls->ssl, piece.data + sent, (int)length);
@@ -233,7 +287,7 @@ static size_t send_piece(struct tls *tls, struct slice piece)
 ssize_t tls_send(struct tls *tls, const struct slice *pieces, size_t count)
 {
     size_t total = 0;
-    ERR_clear_error();
+    clear_errors();
     for (size_t i = 0; i < count; i++) {
         size_t sent = send_piece(tls, pieces[i]);
         total += sent;

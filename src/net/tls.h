@@ -30,6 +30,12 @@ void tls_fail(struct tls *tls, int error, const char *problem);
 ssize_t tls_receive(struct tls *tls, struct buffer *into, size_t room);
 ssize_t tls_send(struct tls *tls, const struct slice *pieces, size_t count);
 
+/* For a caller that sends by itself. Makes a record of the bytes and returns it, or NULL if they need
+ * tls_send(). The caller consumes what the socket takes, and then calls tls_take_sent(). That returns the
+ * length of the bytes once the whole record has gone. Until then, they must be offered to tls_send(). */
+struct buffer *tls_seal(struct tls *tls, struct slice bytes);
+size_t tls_take_sent(struct tls *tls);
+
 /* The errno that it failed with, which is EPROTO for a failure of TLS itself, or else 0. */
 int tls_error(const struct tls *tls);
 /* That failure in words, which last, or NULL if it was the socket's. */

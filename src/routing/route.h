@@ -69,8 +69,8 @@ static inline uint64_t route_get_mark(const struct route_table *table, const str
 
 /* route_op() for one of the batch, in a few steps while its home is healthy. The caller has seen to
  * route_gets_are_plain(). */
-static inline void route_get(struct router *router, const struct get_batch *batch, size_t index,
-                             struct op *op, struct slice key)
+static ALWAYS_INLINE void route_get(struct router *router, const struct get_batch *batch, size_t index,
+                                    struct op *op, struct slice key)
 {
     const struct route_table *table = router->table;
     uint32_t number = batch->layout->server_of[batch->homes[index]];
