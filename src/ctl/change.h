@@ -16,4 +16,4 @@ double change_rate(struct change change, const char *key);
 double change_answer_rate(struct change change);
 /* These are NaN if nothing happened meanwhile. `bounds` are the status's `latency_bounds`. */
 double change_hit_ratio(struct change change);
-double change_quantile(struct change change, const json_t *bounds, double fraction);
+double change_quantile(struct change subject, const json_t *bounds, double fraction);

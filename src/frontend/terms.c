@@ -13,10 +13,10 @@ void terms_apply(struct client *client)
     const struct pool_config *settings = client->listener->settings;
     const struct accounts *accounts = &settings->client_login.accounts;
     const struct rights *own = client->user ? traffic_rights_of(settings, slice_of(client->user)) : NULL;
-    if (!own && client->has_own_rights && accounts->count > 0 &&
+    if (!own && client->user && client->has_own_rights && accounts->count > 0 &&
         !accounts_have(accounts, slice_of(client->user))) {
-        client_dismiss(client,
-                       CLOSE_LOGIN); /* or it would gain the listener's rights by losing its account */
+        /* Or it would gain the listener's rights by losing its account. */
+        client_dismiss(client, CLOSE_LOGIN);
         own = &no_rights;
     }
     client->has_own_rights = own != NULL;

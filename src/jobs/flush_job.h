@@ -30,7 +30,7 @@ struct flush_job {
 };
 
 void flush_job_init(struct flush_job *job, struct coordinator *coordinator);
-void flush_job_take_order(void *coordinator, struct flush_order *order);
+void flush_job_take_order(void *context, struct flush_order *order);
 void flush_job_tend(struct coordinator *coordinator);
 /* Answers the orders that are left with an error. */
 void flush_job_stop(struct coordinator *coordinator);

@@ -92,12 +92,16 @@ static void on_reply(struct op *op, const struct reply *reply)
         fail(node, failure);
 }
 
+/* The probe gets a whole `timeout` from now. What has waited longer saw the fault that has been counted. */
 static void shorten_timeout(struct node *node)
 {
     struct connection *connection = node_control_connection(node);
     const struct pool_config *settings = node->coordinator->settings;
+    const struct op *oldest = op_queue_first(&connection->ops);
+    uint64_t waited = oldest ? connection->worker->now - oldest->queued_at : 0;
     if (settings->timeout > 0)
-        connection->timeout = MIN(settings->timeout, settings->probe_timeout) * MILLISECOND;
+        connection->timeout =
+            MIN(waited + settings->timeout * MILLISECOND, settings->probe_timeout * MILLISECOND);
     connection_mark_dirty(connection); /* which has its deadline looked at again */
 }
 

@@ -19,7 +19,7 @@ struct flush_order {
 void flush_start(struct router *router, struct op *op, int32_t expiry);
 
 /* For the control thread, once for each order. */
-void flush_order_end(struct flush_order *order, struct slice answer);
+void flush_order_end(struct flush_order *order, struct slice text);
 
 /* A tenant's flush_all in one pool, which jobs/tenant_flush.h carries out. The op ends with a REPLY_LOCAL,
  * and until then its parent keeps the config and the pool alive. */

@@ -60,7 +60,8 @@ void peers_write(struct peers *peers, struct buffer *out, const struct layout *l
                  uint64_t now)
 {
     buffer_append(out, SLICE(RECORD_FIRST_LINE));
-    RECORD_LINE(out, "proxy", peers->self, ++peers->counter, layout->id, layout->fingerprint, leaving);
+    peers->counter++;
+    RECORD_LINE(out, "proxy", peers->self, peers->counter, layout->id, layout->fingerprint, leaving);
     int listed = 0;
     for (const struct peer *peer = peers->list; peer < peers->list + peers->count && listed < LISTED_MAX;
          peer++) {

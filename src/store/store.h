@@ -13,7 +13,7 @@ enum { STORE_NAMES_MAX = 8, STORE_FOUND_MAX = 8, STORE_LAYOUTS_MAX = 2 * (RING_P
 
 struct store_names {
     uint64_t list[STORE_NAMES_MAX];
-    uint32_t count;
+    uint64_t count;
 };
 
 /* It needs only `peers.self` and `pool_name` to start with. */

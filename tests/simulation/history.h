@@ -40,7 +40,7 @@ void history_check(uint32_t key, uint64_t value, uint64_t began);
 /* These hold only where no item may be lost. The first is for a command that found nothing. */
 void history_check_absence(uint32_t key, uint64_t began);
 /* For an `add` that succeeded, before it is acknowledged. */
-void history_check_lock(struct write_entry *entry);
+void history_check_lock(struct write_entry *own);
 /* No two increments give one result. */
 void history_check_count(uint32_t key, uint64_t result);
 /* The value must not come from a store that was acknowledged longer ago than this. */
