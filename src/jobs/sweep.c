@@ -167,7 +167,7 @@ void sweep_tend(struct coordinator *coordinator)
     for (uint32_t i = 0; may_run && i < coordinator->node_count; i++)
         if (is_due(coordinator, coordinator->nodes[i]) && !sweep->node)
             begin(coordinator, coordinator->nodes[i]);
-    if (!sweep->node)
+    if (!sweep->node || !sweep->scan)
         return;
     delete_more(coordinator);
     struct scan_progress progress = scan_progress(sweep->scan);

@@ -83,6 +83,21 @@ START_TEST(one_stall_is_one_failure_however_many_workers_see_it)
 }
 END_TEST
 
+START_TEST(a_probe_that_was_waiting_too_gets_a_timeout_of_its_own)
+{
+    struct mcring *mcring;
+    struct cache *cache = cache_start("");
+    struct wire *client = wire_open(
+        start_proxy(&mcring, cache->address, "probe_interval: 10, probe_timeout: 60000, timeout: 500ms", ""));
+    wire_set(client, "k", "v");
+    cache_freeze(cache);
+    uint64_t asked_at = clock_now();
+    wire_ask(client, "get k\r\n", "END\r\n");
+    mcring_await_down(mcring, "a", 1);
+    ck_assert_uint_ge(clock_now() - asked_at, 900 * MILLISECOND);
+}
+END_TEST
+
 START_TEST(a_full_server_stays_down_until_it_takes_new_connections)
 {
     enum { CROWD = 80 };
@@ -113,6 +128,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_reply_that_trickles_times_out);
     tcase_add_test(tcase, a_pause_of_the_proxy_is_no_timeout);
     tcase_add_test(tcase, one_stall_is_one_failure_however_many_workers_see_it);
+    tcase_add_test(tcase, a_probe_that_was_waiting_too_gets_a_timeout_of_its_own);
     tcase_add_test(tcase, a_full_server_stays_down_until_it_takes_new_connections);
     return suite;
 }
