@@ -5,9 +5,11 @@
 #include "net/socket.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 #define LATE (100 * MILLISECOND)
 
@@ -82,9 +84,20 @@ static void drive(struct connection_pool *pool, curl_socket_t socket, int ready)
     }
 }
 
-static void on_socket_ready(evutil_socket_t socket, short what, void *pool)
+/* libcurl 7.88 closes a socket that is still connecting before it says so. So the event has a descriptor of
+ * its own. */
+struct watched_socket {
+    struct connection_pool *pool;
+    curl_socket_t socket;
+    struct event *event;
+};
+
+static void on_socket_ready(evutil_socket_t own, short what, void *context)
 {
-    drive(pool, socket, (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
+    (void)own;
+    const struct watched_socket *watched = context;
+    drive(watched->pool, watched->socket,
+          (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
 static void on_pool_time(evutil_socket_t socket, short what, void *pool)
@@ -93,19 +106,34 @@ static void on_pool_time(evutil_socket_t socket, short what, void *pool)
     drive(pool, CURL_SOCKET_TIMEOUT, 0);
 }
 
-static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *context, void *old_event)
+static void unwatch(struct watched_socket *watched)
+{
+    int own = event_get_fd(watched->event);
+    event_free(watched->event);
+    close(own);
+    free(watched);
+}
+
+/* Without a descriptor to spare, the transfer runs into its deadline. */
+static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *context, void *earlier)
 {
     (void)easy;
     struct connection_pool *pool = context;
-    if (old_event)
-        event_free(old_event);
+    struct watched_socket *watched = NULL;
+    if (earlier)
+        unwatch(earlier);
     if (wanted == CURL_POLL_REMOVE)
         return 0;
+    int own = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     int what = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
-    struct event *event = event_new(pool->base, socket, (short)(what | EV_PERSIST), on_socket_ready, pool);
-    INVARIANT(event);
-    event_add(event, NULL);
-    curl_multi_assign(pool->multi, socket, event);
+    if (own >= 0) {
+        watched = memory_allocate(sizeof *watched);
+        *watched = (struct watched_socket){
+            pool, socket, event_new(pool->base, own, (short)(what | EV_PERSIST), on_socket_ready, watched)};
+        INVARIANT(watched->event);
+        event_add(watched->event, NULL);
+    }
+    curl_multi_assign(pool->multi, socket, watched);
     return 0;
 }
 

@@ -30,9 +30,12 @@ static void restart(struct farm *farm, char member)
 START_TEST(restarts_one_by_one_lose_nothing)
 {
     struct farm farm = start("abc", TWO);
-    for (const char *member = "abc"; *member; member++) {
-        restart(&farm, *member);
-        ck_assert_uint_eq(copies_on(&farm, "abc", "1"), 2 * FARM_KEYS);
+    const unsigned shares[] = {copies_on(&farm, "a", "1"), copies_on(&farm, "b", "1"),
+                               copies_on(&farm, "c", "1")};
+    ck_assert_uint_eq(shares[0] + shares[1] + shares[2], 2 * FARM_KEYS);
+    for (int i = 0; i < 3; i++) { /* the others may have copies from standing in, too */
+        restart(&farm, "abc"[i]);
+        ck_assert_uint_eq(farm_holding(&farm, "abc"[i], "1"), shares[i]);
     }
 }
 END_TEST
