@@ -122,23 +122,29 @@ static void label_replicas(const struct farm *farm)
     keys_store(wire_open(farm->caches[1]->address), "b");
 }
 
-static bool stall_briefly(struct farm *farm)
+/* Stalls server a, and reads before it goes on. Returns whether b gave every answer. */
+static bool is_passed_over_in_a_stall(struct farm *farm)
 {
     cache_freeze(farm->caches[0]);
     usleep(100 * MILLISECOND);
+    wire_send(farm->client, "get");
+    for (unsigned key = 0; key < 40; key++)
+        wire_send(farm->client, text(" %u-key", key));
+    wire_send(farm->client, "\r\n");
+    usleep(100 * MILLISECOND);
     cache_resume(farm->caches[0]);
-    return mcring_log_count(farm->mcring, "server a answers slowly") > 0;
+    const char *answer = wire_until(farm->client, "END\r\n");
+    ck_assert_uint_eq(text_count(answer, "VALUE "), 40);
+    return text_count(answer, "\r\nb\r\n") == 40;
 }
 
 START_TEST(reads_go_round_a_slow_replica)
 {
     struct farm farm = start("ab", TWO);
     label_replicas(&farm);
-    WAIT_UNTIL(stall_briefly(&farm));
-    cache_freeze(farm.caches[0]);
-    ck_assert_uint_eq(keys_holding(farm.client, "b"), FARM_KEYS);
+    WAIT_UNTIL(is_passed_over_in_a_stall(&farm));
+    mcring_await(farm.mcring, "server a answers slowly", 1);
     ck_assert_uint_eq(mcring_log_count(farm.mcring, "is down"), 0);
-    cache_resume(farm.caches[0]);
 }
 END_TEST
 
