@@ -129,7 +129,7 @@ static bool is_passed_over_in_a_stall(struct farm *farm)
     usleep(100 * MILLISECOND);
     wire_send(farm->client, "get");
     for (unsigned key = 0; key < 40; key++)
-        wire_send(farm->client, text(" %u-key", key));
+        wire_send(farm->client, " %u-key", key);
     wire_send(farm->client, "\r\n");
     usleep(100 * MILLISECOND);
     cache_resume(farm->caches[0]);
