@@ -104,8 +104,8 @@ static void note_committed(struct coordinator *coordinator)
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         struct node *node = coordinator->nodes[i];
         if (ring_serves(view->next, node->server->id)) {
-            node->empty = view->now->epoch > 0 ? node->empty && coordinator_serves(coordinator, node)
-                                               : node->is_new && expects_records(coordinator);
+            node->empty &=
+                view->now->epoch > 0 ? coordinator_serves(coordinator, node) : expects_records(coordinator);
             node->cold = node->ready = node->is_new = false;
             node->server->debts.lost = false;
         } else if (layout_find(view->now->layout, node->server->id) == PLACEMENT_NONE &&

@@ -30,6 +30,13 @@ START_TEST(no_schedule_breaks_the_promise)
 }
 END_TEST
 
+/* A server restarts between a starting proxy's first reading of its record and the second. */
+START_TEST(a_restart_that_only_a_starting_proxy_sees_is_refilled)
+{
+    ck_assert_pstr_eq(schedule_run(124586), NULL);
+}
+END_TEST
+
 START_TEST(a_seed_replays_exactly)
 {
     uint64_t digests[20];
@@ -50,6 +57,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("simulation");
     tcase_set_timeout(cases, 0);
     tcase_add_test(cases, no_schedule_breaks_the_promise);
+    tcase_add_test(cases, a_restart_that_only_a_starting_proxy_sees_is_refilled);
     tcase_add_test(cases, a_seed_replays_exactly);
     suite_add_tcase(suite, cases);
     return suite;
