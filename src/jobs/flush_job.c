@@ -34,7 +34,9 @@ static void end(struct flush_job *job, struct slice answer)
 
 static void note_missed(struct flush_job *job, struct node *node)
 {
-    job->missed_some |= coordinator_serves(job->coordinator, node);
+    bool serves = coordinator_serves(job->coordinator, node);
+    job->missed_some |= serves;
+    job->may_spare_some |= !serves; /* another proxy may have just put it back into service */
     node->owes_flush |= !job->coordinator->settings->stale_protection;
 }
 

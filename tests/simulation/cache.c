@@ -195,10 +195,6 @@ void cache_run(struct cache *cache, const struct request *request, struct buffer
     enum command command = request->form.command;
     enum syntax syntax = commands[command].syntax;
     struct item *item = syntax == SYNTAX_KEYLESS ? NULL : cache_find(cache, request->key);
-    /* A fill takes an item that lies where its key belongs for one of the pool's, and stores it at its new
-     * home. */
-    if (command == COMMAND_MS && slice_equals(request->key, FOREIGN_KEY))
-        cache->keeps_foreign = false;
     if (cache->errs && syntax != SYNTAX_KEYS && syntax != SYNTAX_KEYLESS && one_in(2)) {
         if (item && command == COMMAND_SET && one_in(2))
             cache_remove(cache, item);

@@ -183,6 +183,8 @@ static void send_command(struct client *client, enum command command, uint32_t k
         meta_add(&request, 'v', 0);
     if (request.form.writes)
         sent->entry = history_start_write(key, command == COMMAND_INCR ? ANY_VALUE : sent->value);
+    if (command == COMMAND_SET)
+        history_note_set(sent->entry);
     if (command == COMMAND_GET && route_gets_are_plain(router, &client->parent)) {
         struct get_batch batch;
         route_begin_gets(router, &batch, &request.key, 1);

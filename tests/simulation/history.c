@@ -11,7 +11,7 @@ struct write_entry {
     uint64_t value;
     uint64_t began, ended;
     enum { WRITE_PENDING, WRITE_ACKNOWLEDGED, WRITE_CANCELLED, WRITE_FAILED } state;
-    bool is_add;
+    bool is_add, is_set;
     uint64_t acknowledged_at;
 };
 
@@ -128,11 +128,32 @@ static bool is_stored(const struct write_entry *entry, uint32_t key)
     return entry->key == key && entry->state == WRITE_ACKNOWLEDGED && entry->value != NO_VALUE;
 }
 
+void history_note_set(struct write_entry *entry)
+{
+    entry->is_set = true;
+}
+
+/* The same, but a `set` that races with a delete may leave the item on only some replicas, until the next. */
+static uint64_t last_doubt(uint32_t key)
+{
+    uint64_t removal = last_removal(key), mended = UINT64_MAX;
+    bool has_raced = false;
+    for (const struct write_entry *set = entries; set < entries + entry_count; set++) {
+        if (!set->is_set || !is_stored(set, key))
+            continue;
+        mended = set->began > removal ? MIN(mended, set->began - 1) : mended;
+        for (const struct write_entry *other = entries; other < entries + entry_count; other++)
+            has_raced |= other->key == key && other->value == NO_VALUE && other->ended == removal &&
+                         set->began < other->ended && other->began < set->ended;
+    }
+    return has_raced ? mended : removal;
+}
+
 void history_check_absence(uint32_t key, uint64_t began)
 {
-    uint64_t removal = last_removal(key);
+    uint64_t doubt = last_doubt(key);
     for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
-        if (is_stored(entry, key) && entry->began > removal && entry->ended < began)
+        if (is_stored(entry, key) && entry->began > doubt && entry->ended < began)
             events_fail("key k%u has lost the value %ju", key, (uintmax_t)entry->value);
 }
 

@@ -23,6 +23,8 @@ void history_begin(void);
 uint64_t history_moment(void);
 
 struct write_entry *history_start_write(uint32_t key, uint64_t value);
+/* It is a plain `set`, which reaches every replica. */
+void history_note_set(struct write_entry *entry);
 void history_acknowledge(struct write_entry *entry, uint64_t value);
 /* The client was told that nothing has changed. */
 void history_cancel(struct write_entry *entry);

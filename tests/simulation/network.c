@@ -200,6 +200,15 @@ void network_forget(struct proxy *proxy)
     }
 }
 
+bool network_has_orphans(const struct cache *cache)
+{
+    const struct pipe *pipe;
+    LIST_FOREACH (pipe, &pipes, in_network)
+        if (pipe->cache == cache && !pipe->connection && !pipe->fenced && !STAILQ_EMPTY(&pipe->requests))
+            return true;
+    return false;
+}
+
 void network_end(void)
 {
     while (!LIST_EMPTY(&pipes))
@@ -271,6 +280,10 @@ void connection_send(struct connection *connection, struct op *op, const struct 
     struct message *message = memory_allocate(sizeof *message);
     *message = (struct message){.request = request_copy(request)};
     *pipe = *pipe ? *pipe : open_pipe(connection);
+    /* A fill takes an item that lies where its key belongs for one of the pool's. It replaces the one at the
+     * new home, or deletes it if the outcome is unknown. */
+    if (op->sent_as == COMMAND_MS && slice_equals(request->key, FOREIGN_KEY))
+        (*pipe)->cache->keeps_foreign = false;
     STAILQ_INSERT_TAIL(&(*pipe)->requests, message, in_pipe);
     stir(*pipe);
     connection_mark_dirty(connection);

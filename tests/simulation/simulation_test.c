@@ -30,10 +30,15 @@ START_TEST(no_schedule_breaks_the_promise)
 }
 END_TEST
 
-/* A server restarts between a starting proxy's first reading of its record and the second. */
-START_TEST(a_restart_that_only_a_starting_proxy_sees_is_refilled)
+/* Situations too rare for a short run to meet. */
+static const uint64_t rare_seeds[] = {
+    31903,  /* a flush through a proxy that has not yet heard of a server's return */
+    124586, /* a replica restarts between a starting proxy's first reading of its record and the second */
+};
+
+START_TEST(no_rare_schedule_breaks_the_promise)
 {
-    ck_assert_pstr_eq(schedule_run(124586), NULL);
+    ck_assert_pstr_eq(schedule_run(rare_seeds[_i]), NULL);
 }
 END_TEST
 
@@ -57,7 +62,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("simulation");
     tcase_set_timeout(cases, 0);
     tcase_add_test(cases, no_schedule_breaks_the_promise);
-    tcase_add_test(cases, a_restart_that_only_a_starting_proxy_sees_is_refilled);
+    tcase_add_loop_test(cases, no_rare_schedule_breaks_the_promise, 0, COUNT_OF(rare_seeds));
     tcase_add_test(cases, a_seed_replays_exactly);
     suite_add_tcase(suite, cases);
     return suite;
