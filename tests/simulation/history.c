@@ -32,7 +32,7 @@ uint64_t history_moment(void)
         delayed_flush->began = ++moment;
     if (delayed_flush && now >= flush_latest) {
         *delayed_flush = (struct write_entry){
-            ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED, false, now};
+            ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED, false, false, now};
         delayed_flush = NULL;
     }
     return ++moment;
@@ -42,7 +42,7 @@ struct write_entry *history_start_write(uint32_t key, uint64_t value)
 {
     INVARIANT(entry_count < ENTRIES_MAX);
     entries[entry_count] =
-        (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING, false, 0};
+        (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING, false, false, 0};
     return &entries[entry_count++];
 }
 

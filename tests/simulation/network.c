@@ -20,6 +20,7 @@ struct pipe {
     struct cache *cache;
     uint32_t cache_life;
     bool is_open, is_control;
+    bool is_orphan; /* its proxy has ended, so by a stated limit its writes land as soon as they can */
     bool is_sending, is_replying; /* an event is due */
     struct messages requests, replies;
     LIST_ENTRY(pipe) in_network;
@@ -111,7 +112,8 @@ static void stir(struct pipe *pipe)
     bool has_ended = is_broken(pipe) || (!pipe->connection && STAILQ_EMPTY(&pipe->requests));
     if (!pipe->is_sending && !STAILQ_EMPTY(&pipe->requests)) {
         pipe->is_sending = true;
-        event_at(now + draw_delay(), on_request_due, pipe);
+        uint64_t delay = draw_delay();
+        event_at(now + (pipe->is_orphan ? 1 : delay), on_request_due, pipe);
     }
     if (!pipe->is_replying && (has_ended || !STAILQ_EMPTY(&pipe->replies))) {
         pipe->is_replying = true;
@@ -196,17 +198,9 @@ void network_forget(struct proxy *proxy)
             continue;
         if (pipe->is_control || (pipe->fenced && is_cut(pipe)))
             drop_messages(&pipe->requests);
+        pipe->is_orphan = true;
         lower_fence(pipe);
     }
-}
-
-bool network_has_orphans(const struct cache *cache)
-{
-    const struct pipe *pipe;
-    LIST_FOREACH (pipe, &pipes, in_network)
-        if (pipe->cache == cache && !pipe->connection && !pipe->fenced && !STAILQ_EMPTY(&pipe->requests))
-            return true;
-    return false;
 }
 
 void network_end(void)

@@ -9,7 +9,5 @@
 void network_stir(void);
 /* The proxy's process has ended, and sends and hears no more. */
 void network_forget(struct proxy *proxy);
-/* Whether requests are on their way there that no proxy knows of any more. */
-bool network_has_orphans(const struct cache *cache);
 /* Once all proxies have ended. */
 void network_end(void);

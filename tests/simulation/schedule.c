@@ -185,13 +185,9 @@ static void restart(void *subject)
         event_at(now + run.stride / 2, restart, proxy);
 }
 
-/* A server does not join while a dead proxy's writes are on their way to it, which is a stated limit. */
 static void change_list(void)
 {
     uint32_t list = run.list ^ 1U << draw(LABEL_COUNT + 1);
-    for (uint32_t i = 0; i < CACHE_COUNT; i++)
-        if (list_names(list, i) && !list_names(run.list, i) && network_has_orphans(&caches[i]))
-            return;
     if (__builtin_popcount(list % POINTS_ELSEWHERE) >= 3)
         run.list = list;
 }
