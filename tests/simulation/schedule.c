@@ -206,8 +206,11 @@ static void order_drain(struct proxy *proxy)
     struct coordinator *coordinator = proxy->coordinator;
     struct node *node = coordinator->nodes[draw(coordinator->node_count)];
     bool drains = !ring_standing(coordinator->view.now, node->server->id)->drained;
+    uint32_t leaving = 0;
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        leaving += coordinator->nodes[i]->order == ORDER_DRAIN_COLD;
     if (node->left_at > 0 || coordinator->has_company ||
-        (drains && coordinator->view.now->serving_count <= 2))
+        (drains && coordinator->view.now->serving_count <= 2 + leaving))
         return;
     TRACE("proxy %u is told to %s cache %u", proxy->index, drains ? "drain" : "restore",
           cache_with_id(node->server->id));
