@@ -9,6 +9,9 @@
 /* Keys that need no copy take no room in the window, and must not keep the control thread from its probes. */
 enum { KEYS_PER_TURN = 16384 };
 
+/* A copy can fail in a short stall, so its source is listed again, this many times in all. */
+enum { PASSES_MAX = 3 };
+
 bool fill_is_wanted(const struct coordinator *coordinator)
 {
     const struct layout *layout = coordinator->view.now->layout;
@@ -90,6 +93,7 @@ void fill_stop(struct coordinator *coordinator)
     fill->run++;
     fill->has_begun = fill->is_copying = fill->is_done = false;
     fill->under_way = 0;
+    fill->pass = (struct fill_pass){0};
     fill->keys_total = fill->keys_done = fill->keys_copied = 0;
     fingerprints_free(&fill->copied);
     fill->trouble[0] = '\0';
@@ -320,13 +324,16 @@ static void on_copied(const struct copy_order *order, enum copy_outcome outcome,
     if (order->run != fill->run)
         return;
     fill->under_way--;
-    fill->keys_copied += order->was_found;
-    if (order->was_found && coordinator->view.now->layout->replicas > 1 && !fill->is_done)
+    bool is_made = order->was_found && outcome != COPY_FAILED;
+    fill->keys_copied += is_made;
+    if (is_made && coordinator->view.now->layout->replicas > 1 && !fill->is_done)
         fingerprints_add(&fill->copied, order->fingerprint);
     if (outcome == COPY_REFUSED)
         fill_note_refusal(coordinator, culprit);
     else if (outcome == COPY_BLOCKED)
         note_trouble(fill, culprit, "could not be filled", "it has items of its own under the same keys");
+    else if (outcome == COPY_FAILED && fill->pass.number + 1 < PASSES_MAX)
+        fill->pass.must_repeat = true;
     else if (outcome == COPY_FAILED)
         note_trouble(fill, culprit, culprit == order->home ? "could not be filled" : "could not be read",
                      "it failed");
@@ -386,6 +393,28 @@ static void copy_more(struct coordinator *coordinator)
     }
 }
 
+static void scan_source(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    struct scan_filter filter = {.wants = moves,
+                                 .view = coordinator->view,
+                                 .self = coordinator->store.peers.self,
+                                 .server_id = fill->source->server->id};
+    fill->scan = scan_start(fill->source->server, coordinator->config, coordinator->settings,
+                            coordinator->host->spool_directory, &filter);
+}
+
+static void repeat_pass(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    fill->pass.number++;
+    fill->pass.must_repeat = false;
+    fill->keys_done = fill->pass.keys_done;
+    if (coordinator->view.now->layout->replicas == 1) /* else the copies that were made are passed over */
+        fill->keys_copied = fill->pass.keys_copied;
+    scan_source(coordinator);
+}
+
 static void scan_next_source(struct coordinator *coordinator)
 {
     struct fill *fill = &coordinator->fill;
@@ -402,13 +431,9 @@ static void scan_next_source(struct coordinator *coordinator)
         coordinator_wake(coordinator);
         return;
     }
-    struct scan_filter filter = {.wants = moves,
-                                 .view = coordinator->view,
-                                 .self = coordinator->store.peers.self,
-                                 .server_id = fill->source->server->id};
     fill->source->users++;
-    fill->scan = scan_start(fill->source->server, coordinator->config, coordinator->settings,
-                            coordinator->host->spool_directory, &filter);
+    fill->pass = (struct fill_pass){.keys_done = fill->keys_done, .keys_copied = fill->keys_copied};
+    scan_source(coordinator);
 }
 
 struct count {
@@ -511,5 +536,5 @@ void fill_tend(struct coordinator *coordinator)
     if (progress.state == SCAN_FAILED)
         note_trouble(fill, fill->source, "could not list its keys", progress.error);
     end_scan(fill);
-    scan_next_source(coordinator);
+    (fill->pass.must_repeat ? repeat_pass : scan_next_source)(coordinator);
 }

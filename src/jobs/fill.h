@@ -24,6 +24,11 @@ struct fill {
     bool has_begun; /* the workers note debts, so marks may be taken and copies made */
     bool is_copying, is_done;
     struct node *source;
+    struct fill_pass {
+        uint32_t number; /* over this source, from 0 */
+        bool must_repeat;
+        uint64_t keys_done, keys_copied; /* before the first */
+    } pass;
     struct scan *scan;
     uint32_t under_way;
     struct pace pace;

@@ -191,8 +191,8 @@ static void spread(struct attempt *attempt)
             send_to(attempt, target, &request, 0);
         else if (holds)
             remove_by_token(attempt, target);
-        else
-            attempt->current |= bit(target);
+        else if (attempt->passes > 1 || !attempt->router->table->is_shared)
+            attempt->current |= bit(target); /* else another proxy may have put an older result there since */
     }
 }
 
