@@ -209,7 +209,7 @@ static void order_drain(struct proxy *proxy)
     uint32_t leaving = 0;
     for (uint32_t i = 0; i < coordinator->node_count; i++)
         leaving += coordinator->nodes[i]->order == ORDER_DRAIN_COLD;
-    if (node->left_at > 0 || coordinator->has_company ||
+    if (node->left_at > 0 || coordinator->has_company || coordinator->view.now->epoch == 0 ||
         (drains && coordinator->view.now->serving_count <= 2 + leaving))
         return;
     TRACE("proxy %u is told to %s cache %u", proxy->index, drains ? "drain" : "restore",
