@@ -269,8 +269,10 @@ function sparkline(values) {
 }
 
 function drawTiles(pool) {
-  const {hits, misses, errors} = pool.metrics, exact = number => number.toLocaleString("en");
-  say("totals", `So far, clients got ${exact(hits)} hits, ${exact(misses)} misses and ${exact(errors)} errors.`);
+  const {hits, misses, errors} = pool.metrics;
+  const exact = (number, one, many) => `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+  say("totals", `So far, clients got ${exact(hits, "hit", "hits")}, ${exact(misses, "miss", "misses")} ` +
+    `and ${exact(errors, "error", "errors")}.`);
   const history = histories.get(pool.name);
   update($("tiles"), TILES.map(([title, format, name]) =>
     html("div", {class: "tile"}, html("span", {class: "quiet"}, title), html("b", {}, format(history.at(-1)[name])),

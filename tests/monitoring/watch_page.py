@@ -225,7 +225,7 @@ def figures(browser: Any, admin: str, pool: str, *server_pids: str) -> None:
         hits = read_all()
         expect(browser, "#tiles", rf"Hit ratio\s+{hits}\.0%", keep_reading)
         expect(browser, "#groups", rf"<img>:\s+\S+\s+{hits}\.0%", keep_reading)
-        expect(browser, "#totals", f"got {got['hits']:,} hits, {got['misses']:,} misses and {errors} errors")
+        expect(browser, "#totals", f"got {got['hits']:,} hits, {got['misses']:,} misses and {errors} error")
         return hits
 
     for key in keys[:50]:
