@@ -71,6 +71,8 @@ $(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+$(call objects,$(shell grep -rl MCRING_VERSION src tests)): Makefile
+
 # Link-time optimisation, which Ubuntu's packages get, loses sight of symbols that only assembly defines.
 $(BUILD)/obj/src/admin/page.o: ALL_CFLAGS += -fno-lto
 $(BUILD)/obj/src/admin/page.o: $(addprefix src/admin/page.,html css js)

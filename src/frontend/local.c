@@ -29,7 +29,10 @@ void local_answer(struct op *op, struct slice text)
     buffer_free(&packets);
 }
 
-void local_refuse_listing(struct op *op, struct slice line)
+/* The same for the error of a request for a listing, and then the client is dismissed. Many clients skip an
+ * error there, and either wait for the listing's end or take it for an empty one. A binary client gets
+ * only the end of the connection, as Dalli does not look at the status. */
+static void refuse_listing(struct op *op, struct slice line)
 {
     struct reply reply = reply_made(REPLY_LOCAL, op->form.binary ? SLICE("") : line);
     client_dismiss(client_of(op), CLOSE_LISTING);
@@ -42,7 +45,7 @@ static void answer_stats(struct op *op, const struct gathered_stats *stats)
     if (stats_write(&text, client_of(op), stats))
         local_answer(op, buffer_bytes(&text));
     else
-        local_refuse_listing(op, SLICE("ERROR no server in this pool gave these stats\r\n"));
+        refuse_listing(op, SLICE("ERROR no server in this pool gave these stats\r\n"));
     buffer_free(&text);
 }
 
@@ -72,7 +75,7 @@ static void crawl(struct op *op, struct slice arguments)
 {
     struct slice action = slice_take_word(&arguments);
     if (slice_equals(action, SLICE("metadump")) || slice_equals(action, SLICE("mgdump")))
-        local_refuse_listing(op, LOCAL_UNSUPPORTED);
+        refuse_listing(op, LOCAL_UNSUPPORTED);
     else
         local_answer(op, SLICE("ERROR\r\n"));
 }

@@ -13,9 +13,4 @@
 /* Answers with the text of a reply, whichever protocol the client speaks. */
 void local_answer(struct op *op, struct slice text);
 
-/* The same for the error of a request for a listing, and then the client is dismissed. Many clients skip an
- * error there, and either wait for the listing's end or take it for an empty one. A binary client gets
- * only the end of the connection, as Dalli does not look at the status. */
-void local_refuse_listing(struct op *op, struct slice line);
-
 void local_serve(struct client *client, const struct request *request);

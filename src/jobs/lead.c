@@ -170,7 +170,8 @@ static bool has_member(const struct roster *roster, enum member_state state)
     return false;
 }
 
-bool lead_must_exclude(const struct cluster *cluster)
+/* Whether a proxy that is not registered may be serving. */
+static bool must_exclude_some(const struct cluster *cluster)
 {
     const struct shared_view *shared = &cluster->session.shared;
     return shared->excluded < shared->founded ||
@@ -284,7 +285,7 @@ static void plan_view(struct cluster *cluster, struct reports *reports, struct p
 {
     struct shared_view *shared = &plan->shared;
     const struct roster *roster = &cluster->session.roster;
-    bool is_recording = shared->view.phase == PHASE_RECORDING, must_exclude = lead_must_exclude(cluster);
+    bool is_recording = shared->view.phase == PHASE_RECORDING, must_exclude = must_exclude_some(cluster);
     if (shared->view.phase == PHASE_SWITCHING)
         reports->acknowledged &= has_closed_stamps(cluster);
     struct view next = {0};

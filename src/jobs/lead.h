@@ -33,5 +33,3 @@ struct lead {
 };
 
 void lead_tend(struct cluster *cluster);
-/* Whether a proxy that is not registered may be serving. */
-bool lead_must_exclude(const struct cluster *cluster);

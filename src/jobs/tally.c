@@ -8,7 +8,7 @@
 /* Each proxy probes in its own time, and one that is not ready would have to give up its debts. */
 #define RETURN_WAITS (1500 * MILLISECOND)
 
-uint32_t tally_live(const struct roster *roster)
+static uint32_t count_live(const struct roster *roster)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < roster->count; i++)
@@ -66,7 +66,7 @@ uint64_t tally_layout(struct cluster *cluster)
     uint32_t size = 0;
     for (uint32_t i = 0; i < roster->count; i++)
         size += roster->members[i].state == MEMBER_LIVE && roster->members[i].report.layout_id == leading;
-    return has_carried(cluster->coordinator, &cluster->lead.layout, leading, size, tally_live(roster),
+    return has_carried(cluster->coordinator, &cluster->lead.layout, leading, size, count_live(roster),
                        LAYOUT_WAITS)
                ? leading
                : cluster->session.shared.wanted;
@@ -158,7 +158,7 @@ struct reports tally_reports(struct cluster *cluster, struct layout *layout, str
         count_opinions(&cluster->session.shared, coordinator->fill.refused, &roster->members[i].report,
                        &reports, votes);
     }
-    for (uint32_t i = 0, voters = tally_live(roster); i < reports.server_count; i++)
+    for (uint32_t i = 0, voters = count_live(roster); i < reports.server_count; i++)
         opinions_add(servers, decide(cluster, coordinator->nodes[i], &votes[i], voters, &reports.servers[i]));
     free(votes);
     fill_review_reports(coordinator, &reports);

@@ -14,7 +14,6 @@ struct majority {
     uint32_t size;
 };
 
-uint32_t tally_live(const struct roster *roster);
 /* Whether every live proxy has acknowledged this epoch, and this one has seen itself do so. */
 bool tally_acknowledges(const struct cluster *cluster, uint64_t epoch);
 uint64_t tally_layout(struct cluster *cluster);

@@ -83,7 +83,7 @@ static bool show_pass(struct blocking *connection, const struct server_login *lo
 static bool ask_version(struct blocking *connection)
 {
     struct reply reply;
-    blocking_queue_command(connection, COMMAND_VERSION);
+    blocking_queue_version(connection);
     if (!blocking_reply(connection, &reply))
         return false;
     if (reply.code != REPLY_VERSION)
@@ -113,33 +113,9 @@ void blocking_close(struct blocking *connection)
     buffer_free(&connection->output);
 }
 
-int blocking_detach(struct blocking *connection)
+void blocking_queue_version(struct blocking *connection)
 {
-    int socket = connection->socket;
-    connection->socket = -1;
-    blocking_close(connection);
-    return socket;
-}
-
-void blocking_queue(struct blocking *connection, const struct request *request)
-{
-    const struct command_traits *traits = &commands[request->form.command];
-    if (!connection->error[0] && !blocking_knows(connection, request->form.command))
-        snprintf(connection->error, sizeof connection->error,
-                 "it is too old for `%.*s`, which takes memcached %u.%u.%u", (int)traits->name.length,
-                 traits->name.data, traits->since / 1000000, traits->since / 1000 % 1000,
-                 traits->since % 1000);
-    if (connection->error[0])
-        return;
-    char *out = buffer_reserve(&connection->output, REQUEST_LINE_MAX + request->value.length);
-    buffer_commit(&connection->output, request_write(out, request));
-}
-
-void blocking_queue_command(struct blocking *connection, enum command command)
-{
-    struct request request;
-    request_begin(&request, command, SLICE(""));
-    blocking_queue(connection, &request);
+    buffer_append(&connection->output, SLICE("version\r\n"));
 }
 
 /* Waits until it can send or receive something, and does. */
@@ -181,18 +157,6 @@ bool blocking_reply(struct blocking *connection, struct reply *reply)
         }
         exchange(connection);
     }
-    return false;
-}
-
-bool blocking_stat(struct blocking *connection, const char *name, uint64_t *value)
-{
-    struct reply reply;
-    blocking_queue_command(connection, COMMAND_STATS);
-    if (!blocking_reply(connection, &reply))
-        return false;
-    for (struct slice found, text; reply_take_stat(&reply.bytes, &found, &text);)
-        if (slice_equals(found, slice_of(name)))
-            return number_parse(text, UINT64_MAX, value);
     return false;
 }
 

@@ -6,7 +6,6 @@
 #include "config/secrets.h"
 #include "net/tls.h"
 #include "protocol/reply.h"
-#include "protocol/request.h"
 
 struct blocking {
     int socket;
@@ -27,24 +26,12 @@ MUST_CHECK bool blocking_open(struct blocking *connection, const struct endpoint
 MUST_CHECK bool blocking_greet(struct blocking *connection, const struct server_login *login,
                                const char *host);
 void blocking_close(struct blocking *connection);
-/* Closes all but the socket, which it hands over. */
-int blocking_detach(struct blocking *connection);
 
-static inline bool blocking_knows(const struct blocking *connection, enum command command)
-{
-    return connection->version >= commands[command].since;
-}
-
-/* These only queue. What is queued is sent while a reply is awaited, so any amount may be.
- * A server runs the value of a command that it does not know as commands. So such a command is never
- * sent, and fails the connection. */
-void blocking_queue(struct blocking *connection, const struct request *request);
-void blocking_queue_command(struct blocking *connection, enum command command);
+/* It waits to be sent until something is read. */
+void blocking_queue_version(struct blocking *connection);
 
 /* The reply's slices last until the next call. */
 MUST_CHECK bool blocking_reply(struct blocking *connection, struct reply *reply);
-/* One number from `stats`. */
-MUST_CHECK bool blocking_stat(struct blocking *connection, const char *name, uint64_t *value);
 
 /* For answers that are not replies, such as listings: the next line, without its LF or CR LF. */
 MUST_CHECK bool blocking_line(struct blocking *connection, struct slice *line);

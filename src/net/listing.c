@@ -77,7 +77,7 @@ static bool next_line(struct listing *listing, struct slice *line)
     for (int waited = 0;
          needs_marker && waited < connection->timeout && blocking_is_silent(connection, PAUSE_MS);
          waited += PAUSE_MS) {
-        blocking_queue_command(connection, COMMAND_VERSION);
+        blocking_queue_version(connection);
         listing->markers++;
     }
     return blocking_line(connection, line);

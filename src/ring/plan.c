@@ -10,7 +10,7 @@ static int compare_with_report(const void *id, const void *report)
     return (wanted > found) - (wanted < found);
 }
 
-const struct server_report *reports_on(const struct reports *reports, uint64_t server_id)
+static const struct server_report *reports_on(const struct reports *reports, uint64_t server_id)
 {
     const struct server_report *report =
         bsearch(&server_id, reports->servers, reports->server_count, sizeof *report, compare_with_report);

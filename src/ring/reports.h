@@ -53,8 +53,6 @@ struct reports {
     bool recorded;     /* the servers hold the next ring's record */
 };
 
-const struct server_report *reports_on(const struct reports *reports, uint64_t server_id);
-
 static inline bool reports_allow_moves(const struct reports *reports)
 {
     return reports->forced || !reports->has_company;

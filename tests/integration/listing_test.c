@@ -50,8 +50,10 @@ static const char *list(struct blocking *connection, uint64_t patience)
 
 static void expect_in_step(struct blocking *connection)
 {
-    uint64_t items;
-    ck_assert_msg(blocking_stat(connection, "curr_items", &items), "%s", connection->error);
+    struct reply reply;
+    buffer_append(&connection->output, SLICE("stats\r\n"));
+    ck_assert_msg(blocking_reply(connection, &reply), "%s", connection->error);
+    ck_assert_ptr_nonnull(memmem(reply.bytes.data, reply.bytes.length, "STAT curr_items ", 16));
 }
 
 static const struct {

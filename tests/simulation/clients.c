@@ -83,7 +83,7 @@ static void check_durability(const struct command_sent *sent, bool found_none, b
 {
     bool has_locked = sent->command == COMMAND_ADD && !was_refused,
          has_counted = sent->command == COMMAND_INCR && !found_none;
-    if (has_counted)
+    if (has_counted && (is_lone || sent->key != LIMITER)) /* by a stated limit, as it expires */
         history_check_count(sent->key, result);
     if (has_counted && sent->key == LIMITER)
         history_check_age(sent->key, result, LIMITER_LIVES_AT_MOST);

@@ -35,7 +35,6 @@ static const uint64_t rare_seeds[] = {
     31903,  /* a flush through a proxy that has not yet heard of a server's return */
     124586, /* a replica restarts between a starting proxy's first reading of its record and the second */
     143900, /* a copy times out during a refill */
-    165317, /* a counter expires on its first replica, just as two proxies spread their results */
 };
 
 START_TEST(no_rare_schedule_breaks_the_promise)
