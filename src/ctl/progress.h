@@ -3,9 +3,9 @@
 
 #include "ctl/remote.h"
 
-#define PROGRESS_TIMEOUT_FLAG                                                             \
-    {                                                                                     \
-        "timeout", "SECONDS", "How long to wait while no keys are being copied. [300]", 0 \
+#define PROGRESS_TIMEOUT_FLAG                                                                    \
+    {                                                                                            \
+        "timeout", "SECONDS", "How long to wait for a server, or for copying to go on. [300]", 0 \
     }
 
 struct progress {

@@ -39,8 +39,11 @@ static void print_pool(const json_t *pool)
                  on, listen, remote_metric(pool, "members_up"), remote_metric(pool, "members"),
                  remote_metric(pool, "clients"), remote_metric(pool, "trust_table_keys"));
     double got = remote_metric(pool, "hits"), reads = got + remote_metric(pool, "misses");
-    console_line("clients got: %s hits of %s reads, %s errors", amount_percent(got / reads).text,
-                 amount_count(reads).text, amount_count(remote_metric(pool, "errors")).text);
+    double errors = remote_metric(pool, "errors");
+    if (reads + errors > 0)
+        console_line("clients got: %s hits of %s read%s, %s error%s", amount_percent(got / reads).text,
+                     amount_count(reads).text, reads == 1 ? "" : "s", amount_count(errors).text,
+                     errors == 1 ? "" : "s");
     const json_t *note, *server;
     size_t i;
     json_array_foreach (json_object_get(pool, "problems"), i, note)

@@ -105,7 +105,7 @@ static void note_membership(const struct view *view, struct node *node)
     bool is_member = layout_find(view->next->layout, node->server->id) != PLACEMENT_NONE;
     if (is_member != was_member)
         log_notice(SERVER_FORMAT "has %s the pool", NAMES(node), is_member ? "joined" : "left");
-    else if (node->cold && ring_serves(view->next, node->server->id) &&
+    else if (node->cold && ring_serves(view->next, node->server->id) && !view_is_filled(view) &&
              node->coordinator->settings->stale_protection)
         log_notice(SERVER_FORMAT "returns cold, with all that it held hidden: %s", NAMES(node),
                    sweep_reasons[node->cold_reason].words);

@@ -21,6 +21,11 @@ static uint32_t all_targets(const struct attempt *attempt)
     return bit(attempt->plan.count) - 1;
 }
 
+static bool has_a_decider(const struct attempt *attempt)
+{
+    return attempt->only_spreads || item_decides(attempt->request);
+}
+
 static const struct server *server_at(const struct attempt *attempt, uint32_t target)
 {
     return attempt->plan.servers[target]->server;
@@ -232,9 +237,10 @@ static bool take_next_step(struct attempt *attempt)
         clear(attempt);
         return true;
     case STEP_CLEAR:
-        (item_decides(attempt->request) ? begin_deciding : begin_sending)(attempt);
+        (has_a_decider(attempt) ? begin_deciding : begin_sending)(attempt);
         return true;
-    case STEP_LEAD:
+    case STEP_LEAD: /* to run it there again could undo what other proxies have written since */
+        attempt->is_decided = attempt->current != 0;
         send_command(attempt, STEP_SEND, all_targets(attempt) & ~bit(0));
         return true;
     case STEP_SEND:
@@ -392,7 +398,7 @@ static void on_reply(struct op *op, const struct reply *reply)
 void attempt_start(struct attempt *attempt)
 {
     static const struct parent_type type = {.on_end = on_reply};
-    uint32_t targets = attempt->plan.count > 1 && item_decides(attempt->request) ? all_targets(attempt) : 0;
+    uint32_t targets = attempt->plan.count > 1 && has_a_decider(attempt) ? all_targets(attempt) : 0;
     for (uint32_t target = 0; target < attempt->plan.count; target++)
         targets |= attempt->plan.marks[target] == MARK_NONE ? 0 : bit(target);
     attempt->parent.type = &type;

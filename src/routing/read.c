@@ -133,7 +133,8 @@ static void try_next_replica(struct router *router, struct op *op, const struct 
 
 static void take_failure(struct router *router, struct op *op, const struct server *server)
 {
-    bool is_worth_repeating = !op->may_have_run && op->failure != FAILURE_TIMEOUT &&
+    /* If its parent's write of the key is waiting for a stand-in, the value will be there. */
+    bool is_worth_repeating = ((!op->may_have_run && op->failure != FAILURE_TIMEOUT) || hold_concerns(op)) &&
                               op->failure != FAILURE_MEMORY && !router->worker->exiting;
     fleet_report(router->table->fleet);
     if (is_worth_repeating && op->attempts++ < UNSENT_ATTEMPTS_MAX)

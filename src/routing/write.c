@@ -50,7 +50,7 @@ static const struct route_server *only_target(struct router *router, const struc
         home->server->debts.count == 0 && route_table_is_leased(table, router->worker->now))
         return home;
     struct write_plan plan;
-    write_plan_make(&plan, router, op->request);
+    write_plan_make(&plan, router, op->request, false);
     if (plan.verdict != WRITE_GOES || plan.has_marks || plan.ttls[0] > 0)
         return NULL;
     counter_add(&router->counters.stand_in_requests, plan.stands_in);

@@ -42,11 +42,12 @@ void write_plan_review(struct write_plan *plan, const struct router *router, str
 }
 
 /* Even a plain `set` waits for a mark that is on its way, which would otherwise hide it. */
-void write_plan_make(struct write_plan *plan, const struct router *router, const struct request *request)
+void write_plan_make(struct write_plan *plan, const struct router *router, const struct request *request,
+                     bool only_spreads)
 {
     struct targets targets = {0};
     review(plan, router, request->key, &targets);
-    bool needs_no_look = item_is_ignored(request);
+    bool needs_no_look = item_is_ignored(request) && !only_spreads;
     bool only_deletes = (request->form.command == COMMAND_DELETE || request->form.command == COMMAND_MD) &&
                         !item_decides(request);
     for (uint32_t i = 0; i < plan->count && plan->verdict == WRITE_GOES; i++) {

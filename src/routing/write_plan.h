@@ -12,7 +12,9 @@ struct write_plan {
     bool has_marks, stands_in;
 };
 
-void write_plan_make(struct write_plan *plan, const struct router *router, const struct request *request);
+/* With `only_spreads`, the write has run, and what the targets hold is to be copied among them. */
+void write_plan_make(struct write_plan *plan, const struct router *router, const struct request *request,
+                     bool only_spreads);
 
 /* Whether the key's targets are all up and owed nothing for it, so that a write which one of them missed may
  * be acknowledged. WRITE_WAITS if that is to be expected soon. */

@@ -123,7 +123,7 @@ static void resume(struct hold *hold)
     if (is_done)
         write_plan_review(&plan, hold->router, request_of(write)->key);
     else
-        write_plan_make(&plan, hold->router, request_of(write));
+        write_plan_make(&plan, hold->router, request_of(write), write->has_answer);
     if (is_too_late(write)) {
         write->failure = FAILURE_TIMEOUT;
         finish(write, false);

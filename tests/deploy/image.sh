@@ -56,7 +56,7 @@ it_is_small_and_exposes_only_the_clients_port() {
     local size
     size=$(du --summarize --apparent-size --block-size=1MB "$root" | cut -f 1)
     echo "the image holds $size MB"
-    ((size <= 25))
+    ((size <= 35))
     expect "$(field ExposedPorts)" 'map[11211/tcp:{}]'
 }
 

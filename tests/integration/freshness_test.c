@@ -192,6 +192,18 @@ START_TEST(a_set_delete_or_touch_in_flight_to_a_dying_server_succeeds_elsewhere)
 }
 END_TEST
 
+START_TEST(a_get_behind_its_clients_set_follows_it_to_the_stand_in)
+{
+    struct farm farm = drill_start(2, "ab", "", "1");
+    const char *key = drill_keys_on(&farm, 'a', "1").list[0];
+    cache_freeze(farm.caches[0]);
+    wire_send(farm.client, "set %s 0 0 1\r\n2\r\nget %s\r\nset %s 0 0 1\r\n3\r\n", key, key, key);
+    await_queued(&farm, 3);
+    cache_kill(farm.caches[0]);
+    wire_expect(farm.client, "STORED\r\nVALUE %s 0 1\r\n2\r\nEND\r\nSTORED\r\n", key);
+}
+END_TEST
+
 START_TEST(a_set_in_flight_to_a_server_that_hangs_succeeds_elsewhere)
 {
     struct farm farm = drill_start(2, "ab", "", "1");
@@ -326,6 +338,7 @@ Suite *test_suite(void)
 
     tcase = harness_case(suite, "in-flight");
     tcase_add_loop_test(tcase, a_set_delete_or_touch_in_flight_to_a_dying_server_succeeds_elsewhere, 0, 2);
+    tcase_add_test(tcase, a_get_behind_its_clients_set_follows_it_to_the_stand_in);
     tcase_add_test(tcase, a_set_in_flight_to_a_server_that_hangs_succeeds_elsewhere);
     tcase_add_test(tcase, a_write_that_depends_on_the_item_is_never_repeated);
     tcase_add_test(tcase, an_abandoned_write_cannot_land_on_a_later_one);

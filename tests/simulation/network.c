@@ -254,7 +254,9 @@ static struct pipe *open_pipe(struct connection *connection)
 static uint64_t deadline_of(const struct connection *connection)
 {
     const struct op *first = op_queue_first(&connection->ops);
-    return first && connection->timeout > 0 ? first->queued_at + connection->timeout : UINT64_MAX;
+    uint64_t woke_at = proxy_of(connection->worker)->frozen_until; /* its own pause is no timeout */
+    return first && connection->timeout > 0 ? MAX(first->queued_at, woke_at) + connection->timeout
+                                            : UINT64_MAX;
 }
 
 void connection_mark_dirty(struct connection *connection)
