@@ -120,6 +120,10 @@ void connection_fail(struct connection *connection, enum failure failure)
         counter_add(&connection->counters->failed[failure], 1);
         op->failure = failure;
         op->may_have_run = op->offset < sent && !op->skipped;
+        if (is_refused_lane && failure != FAILURE_MEMORY && !(op->form.writes && op->may_have_run)) {
+            op->failure = FAILURE_REFUSED; /* so that it is tried again, on the first lane */
+            op->may_have_run = false;
+        }
         op->skipped = false;
         connection->worker->answering = connection->server;
         op_return(op, connection, NULL);

@@ -63,12 +63,13 @@ static bool is_busy(const struct connection *lane)
     return has_ops_from(lane, use_of(lane)->long_until);
 }
 
-/* The lane with an op on the key, or if `writer` is not NULL, with a write of that parent. */
+/* The lane with an op on the key, or if `writer` is not NULL, with a write of that parent. The lane that the
+ * op would take anyway need not be searched. */
 static struct connection *find(struct connection *first, uint64_t hash, struct slice key,
-                               const struct parent *writer)
+                               const struct parent *writer, const struct connection *except)
 {
     for (struct connection *lane = first; lane; lane = lane->next_lane) {
-        if (!has_ops_from(lane, use_of(lane)->queued_at[hash % BUCKETS]))
+        if (lane == except || !has_ops_from(lane, use_of(lane)->queued_at[hash % BUCKETS]))
             continue;
         for (size_t i = op_queue_length(&lane->ops); i-- > 0;) {
             const struct op *op = op_queue_at(&lane->ops, i);
@@ -115,11 +116,12 @@ struct connection *lanes_place(struct connection *first, struct op *op, struct s
 {
     if (!first->lanes)
         return first;
-    struct connection *lane = find(first, hash_of_key(key), key, NULL);
-    lane = lane ? lane : find(first, hash_of_parent(op), key, op->parent);
-    lane = lane ? lane : wanted;
-    lane = lane ? lane : op->parent->is_bulky ? bulk_lane(first) : clear_lane(first);
-    lane = lane ? lane : first;
+    struct connection *usual = wanted ? wanted : op->parent->is_bulky ? bulk_lane(first) : clear_lane(first);
+    usual = usual ? usual : first;
+    struct connection *own = find(first, hash_of_parent(op), key, op->parent, usual);
+    usual = own ? own : usual;
+    struct connection *lane = find(first, hash_of_key(key), key, NULL, usual);
+    lane = lane ? lane : usual;
     note_op(lane, op, key, first->worker->now);
     if (op->parent->is_bulky) {
         use_of(lane)->long_until = first->worker->now;
@@ -148,6 +150,7 @@ static void move(struct connection *from, size_t index, struct connection *to)
     op_queue_replace(&from->ops, index, left);
     struct request request;
     request_begin(&request, op->sent_as, op_key(op));
+    op->takes_short_cut = false; /* which would time it from now */
     note_op(to, op, op_key(op), to->worker->now);
     connection_queue(to, op, &request);
 }

@@ -40,7 +40,7 @@ static bool match_retrieval(struct connection *connection, const struct reply *r
             connection->awaits_end = ends_line;
             count_hit(connection, op, reply);
             if (reply->value.length >= SHARED_VALUE_MIN)
-                sharing_note_hit(connection->first_lane, op);
+                sharing_note_hit(connection->first_lane, op, reply->value.length);
             else
                 op->parent->is_bulky = false;
             op_return(take_op(connection), connection, reply);
@@ -113,7 +113,7 @@ static uint64_t pass_run_on(struct connection *connection, struct slice *input, 
         if (__builtin_expect(length - 1 >= SHARED_VALUE_MIN, 0)) { /* one test for both */
             if (length == 0)
                 break;
-            sharing_note_hit(connection->first_lane, op);
+            sharing_note_hit(connection->first_lane, op, length);
         }
         connection->awaits_end = op->ends_line;
         op_queue_take(&connection->ops)->parent->type->on_hit(op, hit);

@@ -13,8 +13,7 @@ enum {
     CANDIDATES = 8,
     HITS_TO_BE_HOT = 4,
     COPIES_BYTES_MAX = 16 << 20, /* of one worker */
-    CHECK_BYTES_MAX =
-        16 << 20, /* that one check answers, so that clients' buffers fill no faster than they drain */
+    ROUND_BYTES_MAX = 16 << 20,  /* of answers, all made before the memory limit is next looked at */
 };
 
 struct shared_key {
@@ -78,7 +77,7 @@ static bool has_become_hot(struct sharing *sharing, const struct op *op)
     return true;
 }
 
-void sharing_note_hit(struct connection *first, const struct op *op)
+void sharing_note_hit(struct connection *first, const struct op *op, size_t size)
 {
     if (!first->carries_traffic || op->is_uncounted || op->form.writes)
         return;
@@ -88,7 +87,8 @@ void sharing_note_hit(struct connection *first, const struct op *op)
     if (!has_become_hot(sharing, op) || sharing->count == HOT_KEYS_MAX || find(sharing, op_key(op)))
         return;
     struct shared_key *hot = sharing->keys[sharing->count++] = memory_allocate(sizeof *hot);
-    *hot = (struct shared_key){.first = first, .read_at = first->worker->now, .key_length = op->key_length};
+    *hot = (struct shared_key){
+        .first = first, .read_at = first->worker->now, .size = size, .key_length = op->key_length};
     slice_write(hot->key, op_key(op));
     connection_review_short_cut(first);
 }
@@ -161,7 +161,7 @@ static bool is_unsent(const struct round *round)
 
 static void add_reader(struct round *round, struct op *op)
 {
-    bool has_room = !is_check(round) || op_queue_length(&round->readers) * round->hot->size < CHECK_BYTES_MAX;
+    bool has_room = op_queue_length(&round->readers) * round->hot->size < ROUND_BYTES_MAX;
     op_queue_add(is_unsent(round) && has_room && op_queue_length(&round->later) == 0 ? &round->readers
                                                                                      : &round->later,
                  op);
@@ -177,12 +177,14 @@ static void move_all(struct op_queue *to, struct op_queue *from)
 static void fetch_for(struct round *round)
 {
     struct shared_key *hot = round->hot;
-    if (op_queue_length(&round->later) == 0 && (!is_check(round) || op_queue_length(&round->readers) == 0))
-        return;
-    start_round(hot, false);
+    struct op_queue *waiting = is_check(round) ? &round->readers : &round->later;
     if (is_check(round))
-        move_all(&hot->latest->readers, &round->readers);
-    move_all(&hot->latest->readers, &round->later);
+        move_all(waiting, &round->later);
+    for (size_t i = 0, most = ROUND_BYTES_MAX / (hot->size + 1) + 1; op_queue_length(waiting) > 0; i++) {
+        if (i % most == 0)
+            start_round(hot, false);
+        op_queue_add(&hot->latest->readers, op_queue_take(waiting));
+    }
 }
 
 bool sharing_takes(struct connection *first, struct op *op, const struct request *request)

@@ -12,8 +12,8 @@
 /* A smaller value costs the server little more than a check does. */
 enum { SHARED_VALUE_MIN = 32 << 10 };
 
-/* Notes a hit of at least that size. */
-void sharing_note_hit(struct connection *first, const struct op *op);
+/* For each hit that is at least that large. */
+void sharing_note_hit(struct connection *first, const struct op *op, size_t size);
 bool sharing_has_hot_keys(const struct connection *first);
 /* Every op passes here while there are hot keys. Returns whether a round took it. If not, it must be queued.
  */

@@ -86,6 +86,32 @@ START_TEST(a_pipeline_on_a_hot_key_keeps_its_order)
 }
 END_TEST
 
+/* All the answers of one fetch are made at once. The `touch` has them fetched rather than checked. */
+START_TEST(one_fetch_answers_a_bounded_amount)
+{
+    enum { LARGE = 1000000, READERS = 4 * 16 };
+    struct scene scene = start_hot("");
+    const char *value = filled('b', LARGE);
+    struct wire *readers[READERS];
+    for (int i = 0; i < READERS; i++)
+        wire_ask(readers[i] = wire_open(scene.address), "mn\r\n", "MN\r\n");
+    wire_set(scene.client, "hot", value);
+    read_often(scene.client, value);
+    uint64_t before = cache_stat(scene.cache, "bytes_written");
+    cache_freeze(scene.cache);
+    wire_send(scene.client, "touch hot 0\r\n");
+    for (int i = 0; i < READERS; i++)
+        wire_send(readers[i], "get hot\r\n");
+    wire_ask(scene.other, "mn\r\n", "MN\r\n");
+    wire_send(scene.client, "touch hot 0\r\n");
+    wire_ask(scene.other, "mn\r\nmn\r\n", "MN\r\nMN\r\n");
+    cache_resume(scene.cache);
+    for (int i = 0; i < READERS; i++)
+        expect_value(readers[i], "hot", value);
+    ck_assert_uint_ge(cache_stat(scene.cache, "bytes_written") - before, 2 * (uint64_t)LARGE);
+}
+END_TEST
+
 START_TEST(a_flush_ends_a_kept_copy)
 {
     struct scene scene = start_hot("");
@@ -168,6 +194,26 @@ START_TEST(small_requests_pass_a_long_transfer_and_those_on_its_key_do_not)
 }
 END_TEST
 
+START_TEST(a_read_whose_lane_fails_is_served_on_the_first)
+{
+    struct backend *backend = backend_start();
+    struct scene scene = start_before(backend->address);
+    wire_send(scene.client, "get long\r\n");
+    struct wire *first = backend_accept(backend);
+    wire_expect(first, "get long\r\n");
+    wire_send(scene.other, "get small\r\n");
+    wire_expect(first, "get small\r\n");
+    wire_send(first, "VALUE long 0 %d\r\n", LONG);
+    struct wire *second = backend_accept(backend);
+    wire_expect(second, "get small\r\n");
+    wire_close(second);
+    wire_send(first, "%s\r\nEND\r\nEND\r\n", filled('a', LONG));
+    wire_expect(first, "get small\r\n");
+    wire_send(first, "%sEND\r\n", value_reply("small", "x"));
+    expect_value(scene.other, "small", "x");
+}
+END_TEST
+
 START_TEST(clients_of_all_sizes_read_their_own_writes)
 {
     enum { CLIENTS = 6, ROUNDS = 15 };
@@ -201,10 +247,12 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_hot_value_is_fetched_a_few_times_and_has_the_servers_token);
     tcase_add_loop_test(tcase, changes_past_the_proxy_show_at_once, 0, 2);
     tcase_add_test(tcase, a_pipeline_on_a_hot_key_keeps_its_order);
+    tcase_add_test(tcase, one_fetch_answers_a_bounded_amount);
     tcase_add_test(tcase, a_flush_ends_a_kept_copy);
     tcase_add_test(tcase, no_reader_gets_an_earlier_reply_or_a_copy_from_another_connection);
     tcase = harness_case(suite, "lanes");
     tcase_add_test(tcase, small_requests_pass_a_long_transfer_and_those_on_its_key_do_not);
+    tcase_add_test(tcase, a_read_whose_lane_fails_is_served_on_the_first);
     tcase_add_test(tcase, clients_of_all_sizes_read_their_own_writes);
     return suite;
 }
