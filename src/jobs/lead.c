@@ -112,6 +112,7 @@ static void found(struct cluster *cluster, struct shared_view *shared)
     struct store *store = &coordinator->store;
     struct stamp stamp = quorum_newest(coordinator);
     uint64_t newest = MAX(newest_ring(&session->roster), store->ring ? store->own_epoch : 0);
+    bool has_records = resume_newest_epoch(coordinator) > 0;
     struct ring *ring =
         store->ring ? ring_retain(coordinator->view.now) : resume_exactly(coordinator, stamp.ring);
     ring = ring ? ring : resume_ring(coordinator);
@@ -123,6 +124,9 @@ static void found(struct cluster *cluster, struct shared_view *shared)
         ring_release(ring);
         ring = ring_finish(cold);
     }
+    /* Where mcring has run before, a server that has not answered may have an earlier cluster's stamp. */
+    bool is_first = !cluster->stamp.cluster_id && !stamp.cluster_id && newest == 0 &&
+                    (!has_records || quorum_has_seen_all(coordinator));
     uint64_t id = cluster->stamp.cluster_id ? cluster->stamp.cluster_id : stamp.cluster_id;
     *shared = (struct shared_view){.view = {.epoch = epoch, .now = ring},
                                    .cluster_id = id ? id : session->id,
@@ -130,7 +134,7 @@ static void found(struct cluster *cluster, struct shared_view *shared)
                                    .founded = epoch,
                                    .wanted = ring->layout_id,
                                    .admits = epoch,
-                                   .excluded = id || newest > 0 ? 0 : epoch,
+                                   .excluded = is_first ? epoch : 0,
                                    .is_paused = ring->epoch != stamp.ring};
     log_notice(POOL_FORMAT "etcd has no current view, so one is made from the servers' records",
                coordinator->settings->name);

@@ -103,6 +103,14 @@ bool quorum_has_tried_all(const struct coordinator *coordinator, uint64_t since)
     return true;
 }
 
+bool quorum_has_seen_all(const struct coordinator *coordinator)
+{
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->stamp.seen_at == 0 && !coordinator->nodes[i]->stamp.was_refused)
+            return false;
+    return true;
+}
+
 struct stamp quorum_newest(const struct coordinator *coordinator)
 {
     struct stamp newest = {0};

@@ -27,6 +27,8 @@ void quorum_check_all(struct coordinator *coordinator, uint64_t since);
 void quorum_check(struct node *node);
 /* Whether a check that began since then has ended on every server that can be reached. */
 bool quorum_has_tried_all(const struct coordinator *coordinator, uint64_t since);
+/* Whether every server has answered a check, or is known to hold nothing. */
+bool quorum_has_seen_all(const struct coordinator *coordinator);
 
 /* The newest stamp that has been seen, with the highest `used` of any. */
 struct stamp quorum_newest(const struct coordinator *coordinator);

@@ -35,6 +35,7 @@ static const uint64_t rare_seeds[] = {
     31903,  /* a flush through a proxy that has not yet heard of a server's return */
     124586, /* a replica restarts between a starting proxy's first reading of its record and the second */
     143900, /* a copy times out during a refill */
+    327572, /* etcd loses its data, and the new leader cannot read the one stamp among its servers */
     814723, /* a set waits for a replica's ejection, while other proxies increment its value */
 };
 
