@@ -102,6 +102,15 @@ static bool has_read_servers(struct cluster *cluster)
     return false;
 }
 
+/* Records without a stamp may be an earlier cluster's, whose stamps are lost or out of reach. They are taken
+ * for those of proxies without a registry only if such proxies have announced themselves. */
+static bool are_records_explained(const struct coordinator *coordinator)
+{
+    const struct store *store = &coordinator->store;
+    return quorum_has_seen_all(coordinator) && store->peers.count > 0 &&
+           !peers_rival(&store->peers, store->layout, coordinator->worker->now);
+}
+
 /* Nothing is known of the proxies that followed the ring until now, so it takes an exclusion to be rid of
  * them, unless the servers show that there never were any. They may serve on meanwhile only if the stamps
  * show that this is the very ring they have. */
@@ -124,9 +133,8 @@ static void found(struct cluster *cluster, struct shared_view *shared)
         ring_release(ring);
         ring = ring_finish(cold);
     }
-    /* Where mcring has run before, a server that has not answered may have an earlier cluster's stamp. */
     bool is_first = !cluster->stamp.cluster_id && !stamp.cluster_id && newest == 0 &&
-                    (!has_records || quorum_has_seen_all(coordinator));
+                    (!has_records || are_records_explained(coordinator));
     uint64_t id = cluster->stamp.cluster_id ? cluster->stamp.cluster_id : stamp.cluster_id;
     *shared = (struct shared_view){.view = {.epoch = epoch, .now = ring},
                                    .cluster_id = id ? id : session->id,

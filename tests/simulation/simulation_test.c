@@ -37,6 +37,7 @@ static const uint64_t rare_seeds[] = {
     143900, /* a copy times out during a refill */
     327572, /* etcd loses its data, and the new leader cannot read the one stamp among its servers */
     814723, /* a set waits for a replica's ejection, while other proxies increment its value */
+    894461, /* etcd loses its data, and the new leader's servers have records but no stamp */
 };
 
 START_TEST(no_rare_schedule_breaks_the_promise)
