@@ -12,12 +12,7 @@
 
 #include <errno.h>
 
-enum {
-    BEHIND_FACTOR = 2,
-    WAITING_OUTPUT_MAX = 8 << 10,
-    IDLE_BUFFER_MAX = 64 << 10,
-    EMPTY_BUFFER_MAX = 4 << 20
-};
+enum { BEHIND_FACTOR = 2, WAITING_OUTPUT_MAX = 8 << 10, EMPTY_BUFFER_MAX = 4 << 20 };
 
 static enum failure failure_of_errno(int error)
 {
@@ -141,7 +136,7 @@ void connection_mark_dirty(struct connection *connection)
     }
 }
 
-static uint64_t deadline_of(const struct connection *connection)
+uint64_t connection_deadline(const struct connection *connection)
 {
     const struct op *first = op_queue_first(&connection->ops);
     return first && connection->timeout > 0
@@ -154,40 +149,6 @@ uint64_t connection_end_of(const struct connection *connection, size_t index)
     return index + 1 < op_queue_length(&connection->ops)
                ? op_queue_at(&connection->ops, index + 1)->offset
                : connection->sent + buffer_length(&connection->output);
-}
-
-/* The kernel may know of progress that the worker has not seen: input that came while the worker was not
- * running, or a large request that is still on its way out. */
-static void look_for_progress(struct connection *connection)
-{
-    uint64_t now = connection->worker->now, end = connection_end_of(connection, 0);
-    struct socket_sending sending;
-    if (connection->state == CONNECTION_CLOSED || stream_is_ready(&connection->stream))
-        deadline_note_progress(&connection->deadline, now);
-    else if (socket_is_sending(connection->stream.socket, &sending) && sending.quiet_for < now &&
-             (connection->sent <= end || connection->sent < end + sending.unacknowledged))
-        deadline_note_progress(&connection->deadline, now - sending.quiet_for);
-}
-
-void connections_note_pause(struct worker *worker, uint64_t pause)
-{
-    struct connection *connection;
-    LIST_FOREACH (connection, &worker->connections, in_worker)
-        if (!connection_is_idle(connection))
-            deadline_note_pause(&connection->deadline, op_queue_first(&connection->ops)->queued_at, pause,
-                                worker->now);
-}
-
-void connections_time_out(struct worker *worker)
-{
-    struct connection *connection;
-    LIST_FOREACH (connection, &worker->connections, in_worker) {
-        if (worker->now >= deadline_of(connection))
-            look_for_progress(connection);
-        if (worker->now >= deadline_of(connection))
-            connection_fail(connection, FAILURE_TIMEOUT);
-        worker_wake_by(worker, deadline_of(connection));
-    }
 }
 
 static void note_hang_up(struct connection *connection, enum failure failure)
@@ -448,58 +409,10 @@ void connections_flush(struct worker *worker)
             else if (connection->state == CONNECTION_CLOSED && !connection_is_idle(connection))
                 start_connecting(connection);
             count_memory(connection);
-            worker_wake_by(worker, deadline_of(connection));
+            worker_wake_by(worker, connection_deadline(connection));
         }
         send_outputs(worker, sends, count);
     }
-}
-
-static struct connection *create(struct worker *worker, struct upstream *upstream, uint32_t slot)
-{
-    struct connection *connection = memory_zeroed(1, sizeof *connection);
-    connection->worker = worker;
-    connection->upstream = upstream_retain(upstream);
-    connection->slot = slot;
-    connection->server = upstream->server;
-    connection->counters = &upstream->per_worker[slot].counters;
-    connection->stream.socket = -1;
-    LIST_INSERT_HEAD(&worker->connections, connection, in_worker);
-    return connection;
-}
-
-struct connection *connection_create(struct worker *worker, struct upstream *upstream, uint32_t slot)
-{
-    struct connection *connection = create(worker, upstream, slot);
-    connection->first_lane = connection;
-    connection_review_short_cut(connection);
-    return upstream->per_worker[slot].connection = connection;
-}
-
-struct connection *connection_add_lane(struct connection *first, uint32_t number)
-{
-    struct connection *lane = create(first->worker, first->upstream, first->slot), *last = first;
-    connection_configure(lane, first->config, first->settings);
-    lane->owner = first->owner;
-    lane->served = first->served;
-    lane->timeout = first->timeout;
-    lane->carries_traffic = first->carries_traffic;
-    lane->latest_mark = first->latest_mark;
-    lane->first_lane = first;
-    lane->lane_number = number;
-    while (last->next_lane)
-        last = last->next_lane;
-    return last->next_lane = lane;
-}
-
-void connection_configure(struct connection *connection, struct config *config,
-                          const struct pool_config *settings)
-{
-    if (connection->config != config) {
-        if (connection->config)
-            config_release(connection->config);
-        connection->config = config_retain(config);
-    }
-    connection->settings = settings;
 }
 
 void connection_hang_up(struct connection *connection)
@@ -509,84 +422,8 @@ void connection_hang_up(struct connection *connection)
     disconnect(connection, false);
 }
 
-static void connection_free(struct connection *connection)
-{
-    INVARIANT(connection_is_idle(connection) && !connection->dirty);
-    connection_hang_up(connection);
-    if (connection->lane_number == 0) {
-        INVARIANT(!connection->next_lane);
-        sharing_free(connection);
-        lanes_free(connection);
-        connection->upstream->per_worker[connection->slot].connection = NULL;
-    } else {
-        struct connection *before = connection->first_lane;
-        while (before->next_lane != connection)
-            before = before->next_lane;
-        before->next_lane = connection->next_lane;
-    }
-    LIST_REMOVE(connection, in_worker);
-    upstream_release(connection->upstream);
-    config_release(connection->config);
-    free(connection);
-}
-
 void connection_preconnect(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED && connection_is_idle(connection))
         start_connecting(connection);
-}
-
-static void renew(struct connection *connection)
-{
-    connection_hang_up(connection);
-    if (connection->carries_traffic && connection->settings->preconnect)
-        start_connecting(connection);
-}
-
-static void free_large_buffers(struct connection *connection)
-{
-    if (connection->output.capacity > IDLE_BUFFER_MAX && buffer_length(&connection->output) == 0)
-        buffer_free(&connection->output);
-    if (connection->ops.row.capacity > IDLE_BUFFER_MAX && connection_is_idle(connection))
-        op_queue_free(&connection->ops);
-}
-
-void connections_tidy(struct worker *worker)
-{
-    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
-         connection = next) {
-        next = LIST_NEXT(connection, in_worker);
-        connection->pace += connection->pace / 8; /* in case the way has become longer */
-        free_large_buffers(connection);
-        sharing_tidy(connection);
-        lanes_tidy(connection);
-        if (!connection_is_idle(connection) || connection->dirty)
-            continue;
-        if ((connection->upstream->retired && !connection->next_lane) || lanes_can_spare(connection))
-            connection_free(connection);
-        else if (connection->state != CONNECTION_CLOSED &&
-                 connection->login_edition != connection->settings->server_login.edition)
-            renew(connection);
-    }
-}
-
-bool connections_fail_all(struct worker *worker)
-{
-    bool any = false;
-    struct connection *connection;
-    LIST_FOREACH (connection, &worker->connections, in_worker) {
-        any |= !connection_is_idle(connection);
-        connection_fail(connection, FAILURE_CLOSED);
-    }
-    return any;
-}
-
-/* Further lanes are newer than their first, and so come before it. */
-void connections_free_all(struct worker *worker)
-{
-    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
-         connection = next) {
-        next = LIST_NEXT(connection, in_worker);
-        connection_free(connection);
-    }
 }

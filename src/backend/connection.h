@@ -144,6 +144,8 @@ static inline bool connection_merge(struct connection *connection, struct op *op
 }
 
 void connections_flush(struct worker *worker);
+/* When its oldest request times out, or UINT64_MAX. */
+uint64_t connection_deadline(const struct connection *connection);
 /* Fails the connections that have passed their deadlines. */
 void connections_time_out(struct worker *worker);
 /* The worker has just not run for this long. */
