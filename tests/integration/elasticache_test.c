@@ -19,7 +19,8 @@ enum { NODES = 3 };
     "read -r line\n"                                                                 \
     "[ \"$line\" = \"config get cluster$cr\" ] || exit\n"                            \
     "echo >> questions\n"                                                            \
-    "if [ -s reply ]; then cat reply; else echo silent >> questions; read -r line; fi\n"
+    "cp reply reply-$$\n"                                                            \
+    "if [ -s reply-$$ ]; then cat reply-$$; else echo silent >> questions; read -r line; fi\n"
 
 struct scene {
     struct cache *caches[NODES];

@@ -1,5 +1,6 @@
-/* Stands in for backend/connection.c, fence.c and jobs/scan.c. Messages take a random time, and wait while a
- * path is cut or either end is frozen. What a connection had sent when it was given up still arrives later.
+/* Stands in for the connections and fences of backend/, and jobs/scan.c. Messages take a random time, and
+ * wait while a path is cut or either end is frozen. What a connection had sent when it was given up still
+ * arrives later.
  */
 #pragma once
 
