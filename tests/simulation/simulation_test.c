@@ -5,6 +5,7 @@
 #include "simulation/schedule.h"
 #include "unit/suite.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 static uint64_t setting(const char *name, uint64_t fallback)
@@ -12,13 +13,22 @@ static uint64_t setting(const char *name, uint64_t fallback)
     return getenv(name) ? strtoull(getenv(name), NULL, 10) : fallback;
 }
 
+static uint64_t running_seed;
+
+static void on_abort(int number)
+{
+    (void)number;
+    dprintf(STDOUT_FILENO, "SEED=%ju: an invariant is broken\n", (uintmax_t)running_seed);
+}
+
 START_TEST(no_schedule_breaks_the_promise)
 {
     uint64_t first = setting("SEED", 1), count = setting("SCHEDULES", 3000), failed = 0;
     is_traced = getenv("TRACE");
     setvbuf(stdout, NULL, _IOLBF, 0);
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
     for (uint64_t seed = first; seed < first + count; seed++) {
-        const char *failure = schedule_run(seed);
+        const char *failure = schedule_run(running_seed = seed);
         if (failure && failed++ < 20)
             printf("SEED=%ju: %s\n", (uintmax_t)seed, failure);
     }
