@@ -272,8 +272,9 @@ static void on_reply(struct op *op, const struct reply *reply)
 bool copy_is_possible(const struct coordinator *coordinator, struct slice key, const struct copy_order *order)
 {
     uint32_t needed = commands[COMMAND_MS].since;
-    return !order->source->health.down && order->source->server->version >= needed &&
-           order->home->server->version >= needed && !debts_has(&order->source->server->debts, key) &&
+    return !order->source->health.down && order->home->server->endpoint.length > 0 &&
+           order->source->server->version >= needed && order->home->server->version >= needed &&
+           !debts_has(&order->source->server->debts, key) &&
            coordinator_mark(coordinator, order->source, order->source_since) != MARK_PENDING &&
            coordinator_mark(coordinator, order->home, order->home_since) != MARK_PENDING;
 }

@@ -367,6 +367,8 @@ static void copy_item(struct coordinator *coordinator, struct slice key)
             copy_start(coordinator, key, &order);
         } else if (fill->source->health.down) {
             note_trouble(fill, fill->source, "could not be read", "it is down");
+        } else if (home->server->endpoint.length == 0) {
+            note_trouble(fill, home, "could not be filled", "this proxy has no address for it");
         } else if (MIN(home->server->version, fill->source->server->version) < commands[COMMAND_MS].since) {
             note_trouble(fill, home, "could not be filled", "copying needs memcached 1.6.10 or later");
         } else if (coordinator_mark(coordinator, home, homes[i].since) == MARK_PENDING) {

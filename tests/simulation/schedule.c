@@ -1,5 +1,6 @@
 #include "simulation/schedule.h"
 
+#include "jobs/cluster.h"
 #include "simulation/clients.h"
 #include "simulation/etcd.h"
 #include "simulation/events.h"
@@ -201,16 +202,24 @@ static void end_proxy(struct proxy *proxy)
     event_at(now + draw(run.stride / 2), restart, proxy);
 }
 
+/* An operator leaves the pool some servers, whichever proxies are given the orders. */
+static uint32_t count_drain_orders(void)
+{
+    uint32_t count = 0;
+    for (const struct proxy *proxy = proxies; proxy < proxies + run.proxy_count; proxy++)
+        for (uint32_t i = 0; proxy->state == PROXY_RUNNING && i < proxy->coordinator->node_count; i++)
+            count += proxy->coordinator->nodes[i]->order == ORDER_DRAIN_COLD ||
+                     (proxy->coordinator->nodes[i]->order == ORDER_DRAIN && run.proxy_count > 1);
+    return count;
+}
+
 static void order_drain(struct proxy *proxy)
 {
     struct coordinator *coordinator = proxy->coordinator;
     struct node *node = coordinator->nodes[draw(coordinator->node_count)];
     bool drains = !ring_standing(coordinator->view.now, node->server->id)->drained;
-    uint32_t leaving = 0;
-    for (uint32_t i = 0; i < coordinator->node_count; i++)
-        leaving += coordinator->nodes[i]->order == ORDER_DRAIN_COLD;
     if (node->left_at > 0 || coordinator->has_company || coordinator->view.now->epoch == 0 ||
-        (drains && coordinator->view.now->serving_count <= 2 + leaving))
+        (drains && coordinator->view.now->serving_count <= 2 + count_drain_orders()))
         return;
     TRACE("proxy %u is told to %s cache %u", proxy->index, drains ? "drain" : "restore",
           cache_with_id(node->server->id));
@@ -228,6 +237,16 @@ static void roll_out(void *subject)
         proxy_reload(proxy, config_for(run.variant), run.list);
 }
 
+/* A flush would erase the stamps that tell of such a proxy, which is a stated limit. */
+static bool is_any_unregistered(void)
+{
+    for (const struct proxy *proxy = proxies; proxy < proxies + run.proxy_count; proxy++)
+        if (proxy->state == PROXY_RUNNING && proxy->coordinator->cluster &&
+            proxy->coordinator->cluster->is_unregistered)
+            return true;
+    return false;
+}
+
 static void disturb_proxy(struct proxy *proxy)
 {
     uint64_t kind = draw(16);
@@ -240,6 +259,8 @@ static void disturb_proxy(struct proxy *proxy)
     } else if (kind < 8) {
         order_drain(proxy);
     } else if (kind == 8) {
+        if (is_any_unregistered())
+            return;
         for (uint32_t i = 0; i < CACHE_COUNT; i++)
             caches[i].keeps_foreign = false;
         clients_flush(proxy, one_in(3));

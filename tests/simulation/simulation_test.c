@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static uint64_t setting(const char *name, uint64_t fallback)
 {
@@ -46,6 +47,7 @@ static const uint64_t rare_seeds[] = {
     124586, /* a replica restarts between a starting proxy's first reading of its record and the second */
     143900, /* a copy times out during a refill */
     327572, /* etcd loses its data, and the new leader cannot read the one stamp among its servers */
+    708278, /* the leader fills a server that its own config does not name */
     814723, /* a set waits for a replica's ejection, while other proxies increment its value */
     894461, /* etcd loses its data, and the new leader's servers have records but no stamp */
 };
