@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the folder that make filled")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="the rows to measure")
     parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
-    parser.add_argument("--seconds", type=float, default=2, help="the length of a round")
+    parser.add_argument("--seconds", type=float, default=1, help="the length of a round")
     parser.add_argument("--split", action="store_true", help="give the proxy a core of its own")
     parser.add_argument("--beside", type=Path, metavar="BUILD", help="another mcring, in twemproxy's place")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the first table here, as SVG")

@@ -59,7 +59,7 @@ START_TEST(the_open_page_shows_a_warm_up)
     const char *settings = "warm_up: true, warm_up_rate: 2, warm_up_timeout: 99m";
     struct watched watched = watched_start(settings);
     struct mcring *mcring = watched.cluster.mcring;
-    for (int i = 0; i < 1000; i++)
+    for (int i = 0; i < 6000; i++) /* so that it lasts for minutes, however slowly the browser starts */
         wire_set(watched.cluster.client, text("key%d", i), "value");
     watched.cluster.caches[0] = cache_start("");
     watched_rename(&watched, "a", settings);

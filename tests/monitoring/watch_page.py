@@ -85,7 +85,7 @@ def outage(browser: Any, admin: str, pool: str, name: str, server_pid: str, key:
 def warm_up(browser: Any, admin: str, proxy_pid: str) -> None:
     """A slow warm-up is under way, and the config file has a timeout that will end it."""
     browser.get(f"http://{admin}/")
-    expect(browser, "#warm-up:not([hidden])", r"(?i)Warming up\s+[1-9]")
+    expect(browser, "#warm-up:not([hidden])", r"(?i)Warming up\s+(?!0\.0%)\d")
     expect(browser, "#servers", r"warming\s+a \(.*\s+.*\s+being filled; joining\s(.|\s)*leaving\s+a\s")
     expect(browser, "#warm-up", "a is leaving")
     assert 0 < browser.find_element("id", "progress").get_property("value") < 1
