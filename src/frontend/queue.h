@@ -70,8 +70,9 @@ static inline void queue_expect_gets(struct client *client, size_t count)
 static ALWAYS_INLINE struct op *queue_add_get(struct client *client, struct router *router, struct slice key,
                                               bool is_last)
 {
-    return queue_link(client, router, &(struct request_form){.command = COMMAND_GET, .last_key = is_last},
-                      key);
+    static const struct request_form gets[] = {{.command = COMMAND_GET},
+                                               {.command = COMMAND_GET, .last_key = true}};
+    return queue_link(client, router, &gets[is_last], key);
 }
 
 /* No more requests came with those that have been added. */

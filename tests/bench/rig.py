@@ -134,7 +134,7 @@ class Fleet:
         return process
 
     def start_watcher(self) -> None:
-        control = self.folder / "control"
+        control = self.folder / f"control-{self.port}"
         wait_until(control.exists, "the control socket")
         command = pinned(SPARE_CORE, self.options.build / "mcringctl", *self.trial.watcher)
         command.append(f"--control-socket={control}")
@@ -200,7 +200,7 @@ class Fleet:
             build = self.options.build if self.trial.proxy == "mcring" else self.options.other_build
             program = f"{build}/mcring"
             flags = f"--threads {self.trial.threads} --admin 127.0.0.1:{self.admin_port}"
-            flags += f" --control-socket {self.folder / 'control'}"
+            flags += f" --control-socket {self.folder}/control-{self.port}"
         wrapper = [] if self.trial.io_uring else [f"{self.options.build}/tests/bench/without_io_uring"]
         if self.trial.counted:
             wrapper += ["valgrind", "--tool=callgrind", f"--callgrind-out-file={self.folder}/callgrind"]
