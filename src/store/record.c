@@ -17,10 +17,10 @@ void record_write_line(struct buffer *out, const char *word, const uint64_t *num
 
 bool record_take_line(struct slice *text, const char *word, uint64_t *numbers, size_t count)
 {
-    if (text->length == 0)
-        return false;
     const char *newline = memchr(text->data, '\n', text->length);
-    struct slice line = slice_between(text->data, newline ? newline : text->data);
+    if (!newline)
+        return false;
+    struct slice line = slice_between(text->data, newline);
     if (!slice_equals(slice_take_word(&line), slice_of(word)))
         return false;
     for (size_t i = 0; i < count; i++)
