@@ -127,10 +127,13 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(TEST_MAIN) $(SUPPORT) $(BUI
 
 test-unit: $(call tests_in,unit)
 test-integration: $(call tests_in,integration)
+# Protocols, placements and tools give threads nothing new to share.
+UNSHARED := binary demo differential distribution etcd import libmemcached listing metrics_reference migration wire
+test-concurrency: $(filter-out $(UNSHARED:%=$(BUILD)/tests/integration/%_test),$(call tests_in,integration))
 run-tests: $(call tests_in,integration) $(call tests_in,simulation) $(call tests_in,unit) $(FUZZERS:%=$(BUILD)/tests/fuzz/%_replay)
 run-clients: $(call tests_in,clients)
 run-monitoring: $(call tests_in,monitoring)
-test-unit test-integration run-tests run-clients run-monitoring:
+test-unit test-integration test-concurrency run-tests run-clients run-monitoring:
 	@tests/scripts/run-tests.sh $^
 
 simulate: $(BUILD)/tests/simulation/simulation_test
@@ -242,6 +245,6 @@ include conf/packaging.mk
 
 .PHONY: all libraries simulate fuzz demo clean bench bench-placement bench-scaling format lint lint-c lint-format lint-layers lint-scripts \
         test test-unit test-integration test-clients test-address test-thread run-tests run-clients \
-        test-monitoring run-monitoring demo-cluster bench-cluster
+        test-monitoring run-monitoring demo-cluster bench-cluster test-concurrency
 .SECONDARY:
 -include $(shell find $(BUILD)/obj $(BUILD)/lint -name '*.d' 2>/dev/null)

@@ -153,7 +153,7 @@ START_TEST(scaling_out_and_in_reads_no_old_value_and_keeps_what_never_moved)
     ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
     ck_assert_uint_eq(keys_holding(farm.client, "3"), stayed);
     mcring_await(farm.mcring, _i ? "server d could not be swept" : "server d was swept of", 1);
-    ck_assert_uint_eq(farm_holding(&farm, 'd', "2"), _i ? FARM_KEYS - stayed : 0);
+    WAIT_UNTIL(farm_holding(&farm, 'd', "2") == (_i ? FARM_KEYS - stayed : 0)); /* it may be swept twice */
     ck_assert_uint_eq(keys_holding(farm.client, "2"), 0);
     ck_assert_uint_eq(keys_holding(farm.client, "3"), stayed);
 }
