@@ -11,6 +11,9 @@
 /* An alarm that is answered later than this shows that the thread was not running. */
 #define ALARM_SLACK (10 * MILLISECOND)
 
+/* Tasks come before sockets, so a request that was sent after a route table was posted is routed by it. */
+enum { PRIORITY_TASKS, PRIORITY_DEFAULT, PRIORITY_COUNT };
+
 static _Thread_local struct worker *own_worker;
 
 void worker_post(struct worker *worker, struct task task)
@@ -110,11 +113,13 @@ void worker_init(struct worker *worker, uint32_t index)
     worker->wake_up = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     worker->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     INVARIANT(worker->base && worker->wake_up >= 0 && worker->alarm >= 0);
+    event_base_priority_init(worker->base, PRIORITY_COUNT);
     pthread_mutex_init(&worker->tasks_lock, NULL);
 
     worker->wake_up_event =
         event_new(worker->base, worker->wake_up, EV_READ | EV_PERSIST, on_wake_up, worker);
     worker->alarm_event = event_new(worker->base, worker->alarm, EV_READ | EV_PERSIST, on_alarm, worker);
+    event_priority_set(worker->wake_up_event, PRIORITY_TASKS);
     event_add(worker->wake_up_event, NULL);
     event_add(worker->alarm_event, NULL);
     worker->alarm_at = UINT64_MAX;

@@ -193,8 +193,8 @@ static void take_step(void *context)
     fill_review(coordinator);
     drains_review(coordinator);
     advance_view(coordinator);
-    journal_review(coordinator);
     publish_review(coordinator);
+    journal_review(coordinator); /* only now, so that what it logs holds for the next request */
     if (coordinator->cluster)
         cluster_tend(coordinator->cluster);
     records_tend(coordinator);

@@ -12,6 +12,9 @@ printf '%s\n' "$@" | xargs -P "${TEST_JOBS:-$((3 * $(nproc)))}" -I {} bash -c '
     echo "$1: exit status $status after $SECONDS s" >>"$1.log"
     flock "$0" cat "$1.log"' "$0" {}
 
+# The failures again, where a long log ends.
+grep -hE '^[^ ]+:[0-9]+:[EF]:|: exit status [1-9]' "${@/%/.log}" </dev/null
+
 # A program that ends badly without reporting a failure counts as one.
 awk 'FNR == 1 { reported = 0 }
      /^[0-9]+%: Checks: / { passed += $3 - $5 - $7; reported += $5 + $7 }
