@@ -298,7 +298,7 @@ void connection_queue(struct connection *connection, struct op *op, const struct
     buffer_commit(&connection->output, request_write(out, request));
     connection->merged = commands[command].syntax == SYNTAX_KEYS;
     connection_add_op(connection, op);
-    if (trial_concerns(command))
+    if (trial_may_be_due(&connection->trial, command))
         trial_note(&connection->trial, op);
     count_memory(connection);
     connection_mark_dirty(connection);

@@ -122,13 +122,15 @@ static inline bool connection_join(struct connection *connection, struct op *op,
                                    struct slice key)
 {
     struct op *last = op_queue_at(&connection->ops, op_queue_length(&connection->ops) - 1);
-    if (last->sent_as != command)
+    /* An op that takes the short cut has its token cut out, so it need not break a line that asks for them.
+     */
+    if (last->sent_as != command && !(last->sent_as == COMMAND_GETS && op->takes_short_cut))
         return false;
     char *out = buffer_reserve(&connection->output, key.length + 1);
     op->offset = connection->sent + buffer_length(&connection->output) - 1;
     out[-2] = ' ';
     buffer_commit(&connection->output, slice_write(key_write(out - 1, key), SLICE("\r\n")));
-    op->sent_as = command;
+    op->sent_as = last->sent_as;
     last->ends_line = false;
     connection->merged++;
     connection_add_op(connection, op);

@@ -62,6 +62,8 @@ void free_list_free(struct worker *worker)
 {
     while (worker->free_op_count > 0)
         free(worker->free_ops[--worker->free_op_count]);
+    while (worker->free_request_count > 0)
+        free(worker->free_requests[--worker->free_request_count]);
     while (worker->free_buffer_count > 0)
         free(worker->free_buffers[--worker->free_buffer_count]);
     buffer_free(&worker->scratch);

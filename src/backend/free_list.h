@@ -41,6 +41,24 @@ static inline void op_free(struct worker *worker, struct op *op)
         free(op);
 }
 
+/* Gives the op its own copy of the request. */
+static inline void op_keep_request(struct worker *worker, struct op *op, const struct request *request)
+{
+    size_t size = MAX(request_size(request), SMALL_REQUEST_SIZE);
+    bool is_at_hand = size == SMALL_REQUEST_SIZE && worker->free_request_count > 0;
+    op->request = request_copy_to(
+        is_at_hand ? worker->free_requests[--worker->free_request_count] : memory_allocate(size), request);
+}
+
+static inline void op_drop_request(struct worker *worker, struct op *op)
+{
+    if (request_size(op->request) <= SMALL_REQUEST_SIZE && worker->free_request_count < FREE_REQUESTS_MAX)
+        worker->free_requests[worker->free_request_count++] = op->request;
+    else
+        free(op->request);
+    op->request = NULL;
+}
+
 /* Gives memory to a buffer that has none. */
 void free_list_lend_buffer(struct worker *worker, struct buffer *buffer);
 /* Leaves the buffer with none. */

@@ -38,6 +38,12 @@ static inline bool trial_concerns(enum command command)
     return commands[command].syntax >= SYNTAX_TOUCH || commands[command].syntax == SYNTAX_EXPIRY_KEYS;
 }
 
+/* If not, trial_note() has nothing to note. */
+static inline bool trial_may_be_due(const struct trial *trial, enum command command)
+{
+    return !(trial->passed >> command & 1) && trial_concerns(command);
+}
+
 /* While `is_needed`, this sends an open connection's output. */
 void trial_send(struct connection *connection);
 /* While there is a step, this takes the place of match_replies(). */

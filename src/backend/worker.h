@@ -15,7 +15,8 @@
 
 #define WORKER_TICK (250 * MILLISECOND)
 
-enum { WORKERS_MAX = 64, FREE_OPS_MAX = 4096, FREE_BUFFERS_MAX = 256, OUTPUT_BUFFER_SIZE = 16 << 10 };
+enum { WORKERS_MAX = 64, OUTPUT_BUFFER_SIZE = 16 << 10, SMALL_REQUEST_SIZE = 1 << 10 };
+enum { FREE_OPS_MAX = 4096, FREE_REQUESTS_MAX = 1024, FREE_BUFFERS_MAX = 256 };
 
 struct task {
     void (*run)(struct worker *worker, const struct task *task);
@@ -37,8 +38,9 @@ struct worker {
     TAILQ_HEAD(timers, timer) timers; /* the next first */
     struct buffer own_tasks;          /* that it has posted to itself */
 
-    uint32_t free_op_count, free_buffer_count;
+    uint32_t free_op_count, free_request_count, free_buffer_count;
     struct op *free_ops[FREE_OPS_MAX];
+    struct request *free_requests[FREE_REQUESTS_MAX];
     char *free_buffers[FREE_BUFFERS_MAX];
 
     int alarm;

@@ -53,7 +53,8 @@ static void serve(struct client *client, struct buffer *input)
     if (client->frontend->is_observed && !client->peer)
         served_identify(client);
     while (!has_quit(client)) {
-        dispatch_gets(client, &rest, limits);
+        if (reader_may_be_at_gets(&client->reader, rest))
+            dispatch_gets(client, &rest, limits);
         if (!queue_has_room(client) || !reader_next(&client->reader, &rest, limits, &request))
             break;
         if (client->frontend->abandoned > 0 && request.form.writes && budget_is_exhausted(client->frontend))

@@ -21,8 +21,11 @@ struct op *queue_add(struct client *client, struct router *router, const struct 
     queue->reads += command_reads(form->command);
     queue->bytes += value_length;
     queue->values += value_length;
-    if (queue_counts_as_change(form))
-        queue->changing = (queue->changes++ > 0 ? queue->changing : 0) | queue_key_bit(form, key);
+    if (!queue_counts_as_change(form))
+        return op;
+    bool may_block = router->table->replicated || queue_is_routed(client); /* else it is not worth a hash */
+    queue->changing =
+        (queue->changes++ > 0 ? queue->changing : 0) | (may_block ? queue_key_bit(form, key) : UINT64_MAX);
     return op;
 }
 

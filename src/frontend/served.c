@@ -125,6 +125,25 @@ void served_observe_hit(const struct op *op, struct slice hit)
     observe(&served);
 }
 
+static bool is_error(const struct op *op, const struct reply *reply)
+{
+    if (reply->code == REPLY_LOCAL)
+        return op->form.command == COMMAND_INVALID ||
+               memmem(reply->bytes.data, reply->bytes.length, "ERROR", 5);
+    return reply_is_error(reply) || op->form.too_large || (reply->code == REPLY_MISS && reply->failure);
+}
+
+static ALWAYS_INLINE struct served judge(const struct op *op, const struct reply *reply)
+{
+    struct served served = begin(op);
+    served.is_error = is_error(op, reply);
+    if (command_reads(op->form.command)) {
+        served.is_hit = reply->code == REPLY_VALUE || reply->code == REPLY_VA || reply->code == REPLY_HD;
+        served.is_miss = !served.is_hit;
+    }
+    return served;
+}
+
 static const char *name_outcome(const struct served *served, const struct reply *reply)
 {
     if (served->is_error)
@@ -159,8 +178,9 @@ static struct server *home_of(const struct op *op)
     return table->servers[layout_homes(layout, stored).servers[0]].server;
 }
 
-static void observe_reply(const struct op *op, const struct reply *reply, struct served served)
+static __attribute__((noinline)) void observe_reply(const struct op *op, const struct reply *reply)
 {
+    struct served served = judge(op, reply);
     served.outcome = name_outcome(&served, reply);
     if (served.is_error && (op->form.too_large || reply->code != REPLY_MISS))
         served.error = op->form.too_large ? REPLY_TOO_LARGE : reply->bytes;
@@ -183,25 +203,12 @@ static bool is_counted(enum command command)
            command == COMMAND_INVALID;
 }
 
-static bool is_error(const struct op *op, const struct reply *reply)
-{
-    if (reply->code == REPLY_LOCAL)
-        return op->form.command == COMMAND_INVALID ||
-               memmem(reply->bytes.data, reply->bytes.length, "ERROR", 5);
-    return reply_is_error(reply) || op->form.too_large || (reply->code == REPLY_MISS && reply->failure);
-}
-
 void served_count(const struct op *op, const struct reply *reply)
 {
     if (!is_counted(op->form.command))
         return;
-    struct served served = begin(op);
-    served.is_error = is_error(op, reply);
-    if (command_reads(op->form.command)) {
-        served.is_hit = reply->code == REPLY_VALUE || reply->code == REPLY_VA || reply->code == REPLY_HD;
-        served.is_miss = !served.is_hit;
-    }
+    struct served served = judge(op, reply);
     add_to(&op->router->counters.served, &served);
     if (served.client->frontend->is_observed)
-        observe_reply(op, reply, served);
+        observe_reply(op, reply);
 }

@@ -5,7 +5,7 @@
 
 bool key_is_text(struct slice key)
 {
-    for (size_t i = 0; i < key.length; i++)
+    for (size_t i = key_span(key); i < key.length; i++)
         if (key.data[i] == ' ' || key.data[i] == '\n' || key.data[i] == '\0')
             return false;
     return true;

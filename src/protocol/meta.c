@@ -25,20 +25,6 @@ static bool is_terse(const struct request *request)
     return request->form.command == COMMAND_MD || request->form.command == COMMAND_MA;
 }
 
-const struct meta_flag *meta_find(const struct request *request, char letter)
-{
-    for (size_t i = 0; i < request->meta_count; i++)
-        if (request->meta[i].letter == letter)
-            return &request->meta[i];
-    return NULL;
-}
-
-void meta_add(struct request *request, char letter, uint64_t number)
-{
-    INVARIANT(request->meta_count < COUNT_OF(request->meta));
-    request->meta[request->meta_count++] = (struct meta_flag){.letter = letter, .number = number};
-}
-
 static bool decode_key(struct request *request)
 {
     request->key = key_decode(request->key, request->decoded_key);
@@ -168,7 +154,7 @@ struct slice meta_parse(struct request *request, const struct slice *words, size
 
 static char *write_key(char *out, const struct request_form *form, struct slice key)
 {
-    return form->base64 ? key_encode(out, key) : slice_write(out, key);
+    return form->base64 ? key_encode(out, key) : key_write(out, key);
 }
 
 static char *write_opaque(char *out, const struct request_form *form)

@@ -7,8 +7,19 @@
  * an `ms` is left to the caller. */
 struct slice meta_parse(struct request *request, const struct slice *words, size_t count);
 
-const struct meta_flag *meta_find(const struct request *request, char letter);
-void meta_add(struct request *request, char letter, uint64_t number);
+static inline const struct meta_flag *meta_find(const struct request *request, char letter)
+{
+    for (size_t i = 0; i < request->meta_count; i++)
+        if (request->meta[i].letter == letter)
+            return &request->meta[i];
+    return NULL;
+}
+
+static inline void meta_add(struct request *request, char letter, uint64_t number)
+{
+    INVARIANT(request->meta_count < COUNT_OF(request->meta));
+    request->meta[request->meta_count++] = (struct meta_flag){.letter = letter, .number = number};
+}
 
 /* The time in an N, R or T flag. */
 static inline int32_t meta_expiry(const struct meta_flag *flag)

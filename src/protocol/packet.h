@@ -4,6 +4,8 @@
 
 #include "protocol/reader.h"
 
+#include <limits.h>
+
 enum { PACKET_HEADER_SIZE = 24, PACKET_REQUEST = 0x80, PACKET_RESPONSE = 0x81 };
 
 /* Where the header's fields are. */
@@ -60,15 +62,14 @@ bool packet_next(struct reader *reader, struct slice *input, struct reader_limit
 static inline uint64_t packet_read_number(const char *bytes, size_t size)
 {
     uint64_t number = 0;
-    for (size_t i = 0; i < size; i++)
-        number = number << 8 | (uint8_t)bytes[i];
-    return number;
+    memcpy(&number, bytes, size);
+    return be64toh(number) >> (sizeof number - size) * CHAR_BIT;
 }
 
 /* Returns where the number ends. */
 static inline char *packet_write_number(char *out, uint64_t number, size_t size)
 {
-    for (size_t i = size; i > 0; i--, number >>= 8)
-        out[i - 1] = (char)number;
+    uint64_t bytes = htobe64(number << (sizeof number - size) * CHAR_BIT);
+    memcpy(out, &bytes, size);
     return out + size;
 }

@@ -45,6 +45,12 @@ struct gets {
 };
 _Static_assert(GETS_MAX <= 32, "last_keys has a bit for each key");
 
+/* If not, reader_take_gets() would take nothing. */
+static inline bool reader_may_be_at_gets(const struct reader *reader, struct slice input)
+{
+    return reader->keys > 0 || slice_starts_with(input, SLICE("get "));
+}
+
 /* A short cut for the commonest requests: tidy `get`s of one key, and the further keys of any `get`.
  * It takes up to `room` keys, as reader_next() would. Where it stops, that says what is there. */
 void reader_take_gets(struct reader *reader, struct slice *input, struct reader_limits limits, size_t room,

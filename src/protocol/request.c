@@ -6,11 +6,7 @@
 
 struct request *request_copy(const struct request *request)
 {
-    struct request *copy = memory_allocate(sizeof *copy + request->value.length);
-    memcpy(copy, request, offsetof(struct request, meta) + request->meta_count * sizeof *request->meta);
-    copy->key = slice_between(copy->decoded_key, slice_write(copy->decoded_key, request->key));
-    copy->value = slice_between((char *)(copy + 1), slice_write((char *)(copy + 1), request->value));
-    return copy;
+    return request_copy_to(memory_allocate(request_size(request)), request);
 }
 
 void request_begin_delete(struct request *request, struct slice key)
@@ -66,6 +62,12 @@ static char *write_word(char *out, struct slice word)
     return slice_write(out, word);
 }
 
+static char *write_key(char *out, struct slice key)
+{
+    *out++ = ' ';
+    return key_write(out, key);
+}
+
 static char *write_number(char *out, uint64_t number)
 {
     *out++ = ' ';
@@ -81,21 +83,21 @@ static char *write_arguments(char *out, const struct request *request)
 {
     switch (commands[request->form.command].syntax) {
     case SYNTAX_KEYS:
-        return write_word(out, request->key);
+        return write_key(out, request->key);
     case SYNTAX_EXPIRY_KEYS:
-        return write_word(write_expiry(out, request->expiry), request->key);
+        return write_key(write_expiry(out, request->expiry), request->key);
     case SYNTAX_STORAGE:
-        out = write_number(write_word(out, request->key), request->flags);
+        out = write_number(write_key(out, request->key), request->flags);
         out = write_number(write_expiry(out, request->expiry), request->value.length);
         return request->form.command == COMMAND_CAS ? write_number(out, request->number) : out;
     case SYNTAX_DELETE:
         /* Newer servers would take a key named "noreply" for the option, were it the last word. */
-        out = write_word(out, request->key);
+        out = write_key(out, request->key);
         return slice_equals(request->key, SLICE("noreply")) ? write_number(out, 0) : out;
     case SYNTAX_DELTA:
-        return write_number(write_word(out, request->key), request->number);
+        return write_number(write_key(out, request->key), request->number);
     case SYNTAX_TOUCH:
-        return write_expiry(write_word(out, request->key), request->expiry);
+        return write_expiry(write_key(out, request->key), request->expiry);
     case SYNTAX_META:
         return meta_write_arguments(out, request);
     case SYNTAX_KEYLESS:

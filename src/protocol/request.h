@@ -107,6 +107,25 @@ void request_vet(struct request *request, struct request_terms terms);
 /* A copy that owns its key and value, in one allocation. */
 struct request *request_copy(const struct request *request);
 
+static inline size_t request_size(const struct request *request)
+{
+    return sizeof *request + request->value.length;
+}
+
+/* The same in memory of the caller's, of at least request_size() bytes. */
+static inline struct request *request_copy_to(struct request *copy, const struct request *request)
+{
+    memcpy(copy, request, offsetof(struct request, meta));
+    for (size_t i = 0; i < request->meta_count; i++)
+        copy->meta[i] = request->meta[i];
+    copy->key.data = copy->decoded_key;
+    key_write(copy->decoded_key, request->key);
+    copy->value.data = (char *)(copy + 1);
+    if (request->value.length > 0)
+        slice_write((char *)(copy + 1), request->value);
+    return copy;
+}
+
 /* Makes a request that deletes a key of any bytes. */
 void request_begin_delete(struct request *request, struct slice key);
 

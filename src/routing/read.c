@@ -95,7 +95,7 @@ static void carry_out(struct router *router, struct op *op, const struct choice 
         send_to(router, op, choice);
     } else if (choice->doubted || op->found_nothing) {
         counter_add(&router->counters.untrusted_reads, choice->doubted);
-        router_miss(op);
+        router_miss(router, op);
     } else {
         router_give_up(router, op, FAILURE_UNREACHABLE);
     }
@@ -113,7 +113,7 @@ static void resume(struct hold *hold)
     carry_out(router, op, &choice);
 }
 
-void read_start(struct router *router, struct op *op)
+void read_route(struct router *router, struct op *op)
 {
     struct choice choice = hold_concerns(op) ? (struct choice){.waits = true} : choose(router, op);
     if (choice.waits)
@@ -122,11 +122,23 @@ void read_start(struct router *router, struct op *op)
         carry_out(router, op, &choice);
 }
 
+void read_start(struct router *router, struct op *op)
+{
+    const struct route_server *home = hold_concerns(op) ? NULL : router_healthy_home(router, op_key(op));
+    if (!home) {
+        read_route(router, op);
+        return;
+    }
+    uint64_t mark =
+        home->reach == REACH_MARKED ? route_table_home_mark(router->table, home, op_key(op)) : MARK_NONE;
+    send_to(router, op, &(struct choice){.server = home, .mark = mark});
+}
+
 static void try_next_replica(struct router *router, struct op *op, const struct server *tried)
 {
     op->tried[op->tried_count++] = tried->cas_tag;
     if (op->tried_count < router->table->view.now->layout->replicas && !router->worker->exiting)
-        read_start(router, op);
+        read_route(router, op);
     else
         carry_out(router, op, &(struct choice){0});
 }
@@ -138,7 +150,7 @@ static void take_failure(struct router *router, struct op *op, const struct serv
                               op->failure != FAILURE_MEMORY && !router->worker->exiting;
     fleet_report(router->table->fleet);
     if (is_worth_repeating && op->attempts++ < UNSENT_ATTEMPTS_MAX)
-        read_start(router, op);
+        read_route(router, op);
     else
         try_next_replica(router, op, server);
 }
@@ -153,7 +165,9 @@ static bool is_hidden(const struct op *op, const struct reply *reply)
 /* Whether a token in the reply is there only for the mark's sake. */
 static bool has_spare_token(const struct op *op)
 {
-    return op->form.command == COMMAND_MG ? !meta_find(op->request, 'c') : op->sent_as != op->form.command;
+    if (op->form.command != COMMAND_MG)
+        return op->sent_as != op->form.command;
+    return op->mark != MARK_NONE && !meta_find(op->request, 'c');
 }
 
 void read_returned(struct op *op, struct connection *connection, const struct reply *reply)

@@ -7,6 +7,7 @@
 
 void read_start(struct router *router, struct op *op);
 
-/* For route_get(). */
+/* For route_get(). The first is read_start() for a key whose first home may not be the one to ask. */
+void read_route(struct router *router, struct op *op);
 void read_send_get(struct connection *connection, struct op *op, enum command command);
 void read_returned(struct op *op, struct connection *connection, const struct reply *reply);

@@ -28,7 +28,7 @@ static inline void route_op(struct router *router, struct op *op, const struct r
         return;
     }
     if (commands[request->form.command].syntax != SYNTAX_KEYS)
-        op->request = request_copy(request);
+        op_keep_request(router->worker, op, request);
     if (request->form.writes) {
         write_start(router, op);
         return;
@@ -57,12 +57,10 @@ static inline void route_begin_gets(struct router *router, struct get_batch *bat
 }
 
 static inline uint64_t route_get_mark(const struct route_table *table, const struct get_batch *batch,
-                                      size_t index, uint32_t number, struct slice key)
+                                      size_t index, const struct route_server *server, struct slice key)
 {
-    const struct route_server *server = &table->servers[number];
     if (!batch->former || server->server->clean_through != server->clean_through)
-        return route_table_mark(table, server,
-                                ring_home_since(table->view.now, number, key, server->server->clean_through));
+        return route_table_home_mark(table, server, key);
     bool has_stayed = batch->former->members[batch->former_homes[index]].server_id == server->server->id;
     return has_stayed ? server->floor_mark : server->latest_mark;
 }
@@ -73,15 +71,14 @@ static ALWAYS_INLINE void route_get(struct router *router, const struct get_batc
                                     struct op *op, struct slice key)
 {
     const struct route_table *table = router->table;
-    uint32_t number = batch->layout->server_of[batch->homes[index]];
-    const struct route_server *server = &table->servers[number];
+    const struct route_server *server = &table->servers[batch->layout->server_of[batch->homes[index]]];
     enum command command = COMMAND_GET;
-    if (server->reach == REACH_ROUTED || server->server->debts.count > 0) {
-        read_start(router, op);
+    if (!route_server_is_healthy(server)) {
+        read_route(router, op);
         return;
     }
     if (server->reach == REACH_MARKED) { /* all ask for the token, so that they can be merged */
-        op->mark = route_get_mark(table, batch, index, number, key);
+        op->mark = route_get_mark(table, batch, index, server, key);
         command = COMMAND_GETS;
     }
     op->on_return = read_returned;

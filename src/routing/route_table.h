@@ -79,6 +79,21 @@ static inline uint64_t route_table_mark(const struct route_table *table, const s
     return marks_token(&server->marks, since, server->server->clean_through);
 }
 
+/* Whether the keys whose first home it is can just go there. */
+static inline bool route_server_is_healthy(const struct route_server *server)
+{
+    return server->reach != REACH_ROUTED && server->server->debts.count == 0;
+}
+
+/* The mark for such a key. */
+static inline uint64_t route_table_home_mark(const struct route_table *table, const struct route_server *home,
+                                             struct slice key)
+{
+    uint32_t number = (uint32_t)(home - table->servers);
+    return route_table_mark(table, home,
+                            ring_home_since(table->view.now, number, key, home->server->clean_through));
+}
+
 static inline bool route_table_is_leased(const struct route_table *table, uint64_t now)
 {
     return now < table->fleet->lease_until;

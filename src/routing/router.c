@@ -84,11 +84,10 @@ static void sample_key(struct router *router, const struct op *op, const struct 
     hot_keys_sample(&router->pool->hot_keys, op_key(op), op->length + fetched, worker->now);
 }
 
-static void end(struct op *op, const struct reply *reply)
+static void end(struct router *router, struct op *op, const struct reply *reply)
 {
     if (op->request)
-        free(op->request);
-    op->request = NULL;
+        op_drop_request(router->worker, op);
     op_end(op, reply);
 }
 
@@ -102,20 +101,20 @@ void router_answer(struct router *router, struct op *op, uint16_t cas_tag, const
         cas_tag_reply(&tagged, cas_tag, &router->worker->reworded);
         reply = &tagged;
     }
-    end(op, reply);
+    end(router, op, reply);
 }
 
-void router_miss(struct op *op)
+void router_miss(struct router *router, struct op *op)
 {
     struct reply miss = reply_made(REPLY_MISS, SLICE(""));
-    end(op, &miss);
+    end(router, op, &miss);
 }
 
 void router_refuse(struct router *router, struct op *op, struct slice error_line)
 {
     struct reply error = reply_made(REPLY_SERVER_ERROR, error_line);
     counter_add(&router->counters.failed, 1);
-    end(op, &error);
+    end(router, op, &error);
 }
 
 void router_give_up(struct router *router, struct op *op, enum failure failure)
@@ -124,7 +123,7 @@ void router_give_up(struct router *router, struct op *op, enum failure failure)
         struct reply miss = reply_made(REPLY_MISS, SLICE(""));
         miss.failure = failures[op->tried_count > 0 ? op->failure : failure].label;
         counter_add(&router->counters.failed, 1);
-        end(op, &miss);
+        end(router, op, &miss);
     } else if (failure == FAILURE_UNREACHABLE) {
         router_refuse(router, op, SLICE("SERVER_ERROR no server is available for this key\r\n"));
     } else if (failure == FAILURE_TIMEOUT) {

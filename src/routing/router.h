@@ -45,6 +45,18 @@ static inline struct connection *router_connection(struct router *router, const 
     return connection ? connection : router_connect(router, server);
 }
 
+/* The key's first home, if a request can go there without a look at the key's other targets. Else NULL. */
+static inline const struct route_server *router_healthy_home(const struct router *router, struct slice key)
+{
+    const struct route_table *table = router->table;
+    const struct layout *layout = table->view.now->layout;
+    if (!layout->placement || !route_table_is_leased(table, router->worker->now))
+        return NULL;
+    const struct route_server *home =
+        &table->servers[layout->server_of[placement_home(layout->placement, key)]];
+    return route_server_is_healthy(home) ? home : NULL;
+}
+
 /* Returns what router_end_write() must be given. */
 static inline uint16_t router_begin_write(struct router *router)
 {
@@ -56,7 +68,7 @@ void router_end_write(struct router *router, uint16_t generation);
 
 /* Each of these ends an op that was routed. `cas_tag` is that of the server that replied. */
 void router_answer(struct router *router, struct op *op, uint16_t cas_tag, const struct reply *reply);
-void router_miss(struct op *op);
+void router_miss(struct router *router, struct op *op);
 void router_refuse(struct router *router, struct op *op, struct slice error_line);
 /* While a server fails, its reads are misses and its writes are errors. */
 void router_give_up(struct router *router, struct op *op, enum failure failure);

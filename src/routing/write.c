@@ -41,13 +41,10 @@ static void send_to(struct router *router, struct op *op, const struct route_ser
 static const struct route_server *only_target(struct router *router, const struct op *op)
 {
     const struct route_table *table = router->table;
-    const struct layout *layout = table->view.now->layout;
-    if (table->replicated || !layout->placement || hold_concerns(op))
+    if (table->replicated || !table->view.now->layout->placement || hold_concerns(op))
         return NULL;
-    const struct route_server *home =
-        &table->servers[layout->server_of[placement_home(layout->placement, op_key(op))]];
-    if ((home->reach == REACH_PLAIN || (home->reach == REACH_MARKED && item_is_ignored(op->request))) &&
-        home->server->debts.count == 0 && route_table_is_leased(table, router->worker->now))
+    const struct route_server *home = router_healthy_home(router, op_key(op));
+    if (home && (home->reach == REACH_PLAIN || item_is_ignored(op->request)))
         return home;
     struct write_plan plan;
     write_plan_make(&plan, router, op->request, false);

@@ -15,6 +15,9 @@
 #define SETTLED SECOND
 /* Reading a range that is past the limits is costly, and will hardly go better at once. */
 #define PAUSE_AFTER_REFUSAL (2 * SECOND)
+/* A large range is slow to read. A member that has stopped is left sooner, when the lease's heartbeat fails.
+ */
+#define READ_TIMEOUT (10 * SECOND)
 
 struct etcd_watch {
     struct registry_call call;
@@ -202,6 +205,7 @@ static void on_time(evutil_socket_t socket, short what, void *context)
         query.path = "kv/range";
         query.body = etcd_write_range(watch->range);
         query.on_reply = on_read;
+        query.timeout = READ_TIMEOUT;
     } else if (watch->client->revision > watch->audited) {
         query.path = "kv/txn";
         query.body = etcd_write_audit(watch->range, watch->shown.entries.revision);

@@ -208,9 +208,9 @@ START_TEST(hot_keys_are_secret_unless_asked_for_and_stay_text)
                       0);
 
     watched_rename(&watched, "a", "track_hot_keys: true");
-    wire_ask(client, busy, misses);
-    for (int i = 0; i < 600; i++)
-        wire_set(client, "large", text_repeat("v", 10000));
+    wire_ask(client, text_repeat(set_command("large", text_repeat("v", 10000)), 600),
+             text_repeat("STORED\r\n", 600));
+    wire_ask(client, busy, misses); /* last, since counts fade with time */
     json_t *hot = web_json(watched.admin, "/api/v1/hot-keys");
     expect_text(hot, "by_requests/0/key", "\"<b>\\x1b\\xff\\");
     expect_text(hot, "by_bytes/0/key", "large");

@@ -74,8 +74,9 @@ START_TEST(random_requests_get_the_answers_of_one_memcached)
                                      SLICE("return\r"),
                                      slice_of(text_repeat("k", 250)),
                                      slice_of(text_repeat(" ", 186))};
-    struct side proxy = {.wire =
-                             cluster_start_with(text(LONG_TIMEOUTS "replicas: %d", _i), "", STEADY).client};
+    /* A probe could find one replica slow, and the next has other tokens. */
+    const char *settings = text(LONG_TIMEOUTS "probe_interval: 10m, replicas: %d", _i);
+    struct side proxy = {.wire = cluster_start_with(settings, "", STEADY).client};
     struct side real = {.wire = wire_open(cache_start(STEADY)->address)};
     unsigned seed = (unsigned)_i;
     for (unsigned step = 0; step < STEPS; step++) {

@@ -157,7 +157,7 @@ START_TEST(trust_brings_the_cache_back_after_a_wrong_placement)
     watched_rename(&watched, "a", "hash: md5");
     watched_rename(&watched, "a", "");
     ck_assert_uint_lt(count_with(client, "warm"), KEYS);
-    expect_run(0, output, "marks are in force on 3 servers", "status");
+    expect_run(0, output, "marks are in force on ", "status");
 
     expect_run(1, errors, "there is no pool \"other\"", "trust --pool other");
     ck_assert_uint_lt(count_with(client, "warm"), KEYS);

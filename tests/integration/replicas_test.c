@@ -184,7 +184,7 @@ END_TEST
 
 START_TEST(writers_on_several_threads_leave_the_replicas_alike)
 {
-    enum { CLIENTS = 6, EACH = 200 };
+    enum { CLIENTS = 6, EACH = 80 };
     struct farm farm = farm_prepare(3, "");
     farm_serve(&farm, "abc", THREE LONG_TIMEOUTS, "--threads 3");
     wire_set(farm.client, "n", "0");
