@@ -1,54 +1,23 @@
 #include "admin/keys.h"
 
+#include "admin/cursors.h"
 #include "admin/writer.h"
 #include "base/hex.h"
 #include "base/number.h"
 #include "jobs/inventory.h"
 
-#include <unistd.h>
+enum { CURSORS_MAX = 4, PAGE_COPIES_MAX = 2048 };
 
-enum { CURSORS_MAX = 4, PAGE_COPIES_MAX = 2048, IDLE_SECONDS = 10 };
-
-static struct cursor {
-    struct inventory *inventory; /* NULL if the slot is free */
-    uint64_t id;
-    struct event *idle;
-} cursors[CURSORS_MAX];
-
-static void drop(struct cursor *cursor)
+static void end_listing(void *inventory)
 {
-    inventory_free(cursor->inventory);
-    event_free(cursor->idle);
-    *cursor = (struct cursor){0};
+    inventory_free(inventory);
 }
+
+static struct cursors listings = {(struct cursor[CURSORS_MAX]){{0}}, CURSORS_MAX, end_listing};
 
 void keys_close(void)
 {
-    for (struct cursor *cursor = cursors; cursor < cursors + CURSORS_MAX; cursor++)
-        if (cursor->inventory)
-            drop(cursor);
-}
-
-static void on_idle(int unused, short events, void *cursor)
-{
-    (void)unused, (void)events;
-    drop(cursor);
-}
-
-/* A free slot has the id 0. */
-static struct cursor *find(uint64_t id)
-{
-    for (struct cursor *cursor = cursors; cursor < cursors + CURSORS_MAX; cursor++)
-        if (cursor->id == id)
-            return cursor;
-    return NULL;
-}
-
-/* As text, since not every reader of JSON keeps 64 bits. */
-static void write_id(struct buffer *out, const char *key, uint64_t id)
-{
-    write_key(out, key);
-    buffer_format(out, "\"%ju\"", (uintmax_t)id);
+    cursors_close_all(&listings);
 }
 
 static void write_copies(struct buffer *out, struct inventory *inventory)
@@ -92,7 +61,7 @@ static void write_outcome(struct buffer *out, const struct daemon *daemon, const
 static void reply_with_page(struct evhttp_request *request, const struct daemon *daemon,
                             struct cursor *cursor)
 {
-    struct inventory *inventory = cursor->inventory;
+    struct inventory *inventory = cursor->subject;
     struct buffer body = {0};
     write_open(&body, NULL, '{');
     write_id(&body, "listing", cursor->id);
@@ -102,9 +71,9 @@ static void reply_with_page(struct evhttp_request *request, const struct daemon 
     write_count(&body, "server_count", inventory->server_count);
     if (inventory->done == inventory->server_count) {
         write_outcome(&body, daemon, inventory);
-        drop(cursor);
+        cursor_close(cursor);
     } else {
-        event_add(cursor->idle, &(struct timeval){.tv_sec = IDLE_SECONDS});
+        cursor_renew(cursor);
     }
     write_close(&body, '}');
     http_reply(request, HTTP_OK, HTTP_JSON, &body);
@@ -116,23 +85,18 @@ static void begin(struct evhttp_request *request, struct daemon *daemon)
     if (!service)
         return;
     struct parameter prefix = http_parameter(request, "prefix");
-    struct cursor *cursor = find(0);
     if (prefix.data && (prefix.length > KEY_MAX || strlen(prefix.data) != prefix.length)) {
         http_refuse(request, HTTP_BADREQUEST, "a prefix may be at most %d bytes long, with no NUL", KEY_MAX);
     } else if (!service->coordinator->view.now->layout->placement) {
         http_refuse(request, HTTP_CLASH, "DNS has named no server for this pool yet");
     } else if (records_are_being_read(service->coordinator)) {
         http_refuse(request, HTTP_CLASH, "the pool has yet to read its records from the servers: try again");
-    } else if (!cursor) {
+    } else if (cursors_are_full(&listings)) {
         http_refuse(request, HTTP_CLASH, "%d listings are under way already: try again later", CURSORS_MAX);
     } else {
-        /* At random, so that a reader cannot go on with another's listing after a restart. */
-        INVARIANT(getentropy(&cursor->id, sizeof cursor->id) == 0);
-        cursor->id |= 1;
-        cursor->inventory =
+        struct inventory *inventory =
             inventory_start(service->coordinator, service->pool, prefix.data ? prefix.data : "");
-        cursor->idle = evtimer_new(daemon->base, on_idle, cursor);
-        reply_with_page(request, daemon, cursor);
+        reply_with_page(request, daemon, cursors_open(&listings, daemon->base, inventory, 0));
     }
     free(prefix.data);
 }
@@ -143,9 +107,9 @@ void keys_answer(struct evhttp_request *request, struct daemon *daemon)
     uint64_t id;
     if (!listing.data)
         begin(request, daemon);
-    else if (number_parse((struct slice){listing.data, listing.length}, UINT64_MAX, &id) && id != 0 &&
-             find(id))
-        reply_with_page(request, daemon, find(id));
+    else if (number_parse((struct slice){listing.data, listing.length}, UINT64_MAX, &id) &&
+             cursors_find(&listings, id))
+        reply_with_page(request, daemon, cursors_find(&listings, id));
     else
         http_refuse(request, HTTP_NOTFOUND, "the listing has ended, or was left unread for too long");
     free(listing.data);

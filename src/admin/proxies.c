@@ -70,7 +70,7 @@ static uint64_t pending_layout(const struct shared_view *shared, const struct ro
 }
 
 /* As text, since a JSON number does not hold 64 bits. 0 is null. */
-static void write_id(struct buffer *out, const char *key, uint64_t id)
+static void write_hex_id(struct buffer *out, const char *key, uint64_t id)
 {
     char text[sizeof "0123456789abcdef"];
     snprintf(text, sizeof text, "%016" PRIx64, id);
@@ -145,13 +145,13 @@ static void write_member(struct buffer *out, const struct census *census, const 
                                          [MEMBER_LEFT] = "left"};
     const struct cluster *cluster = census->cluster;
     write_open(out, NULL, '{');
-    write_id(out, "id", member->id);
+    write_hex_id(out, "id", member->id);
     write_text(out, "name", member->name);
     write_text(out, "version", member->version);
     write_text(out, "state", states[member->state]);
     write_boolean(out, "leads", member->id == cluster->session.leader);
     write_boolean(out, "self", member->id == cluster->session.id);
-    write_id(out, "config", member->report.layout_id);
+    write_hex_id(out, "config", member->report.layout_id);
     write_boolean(out, "behind", is_behind(census, member));
     write_key(out, "acknowledged");
     if (member->state == MEMBER_LIVE)
@@ -217,8 +217,8 @@ static void write_cluster(struct buffer *out, const char *name, struct cluster *
     write_text(out, "leader", leader_name(&census));
     write_count(out, "epoch", view->epoch);
     write_text(out, "phase", phases[view->phase]);
-    write_id(out, "config", view->now->layout_id);
-    write_id(out, "pending_config", census.pending);
+    write_hex_id(out, "config", view->now->layout_id);
+    write_hex_id(out, "pending_config", census.pending);
     write_names(out, "behind", &census, is_behind);
     write_waits(out, &census);
     write_open(out, "proxies", '[');

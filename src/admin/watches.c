@@ -1,48 +1,24 @@
 #include "admin/watches.h"
 
 #include "admin/api.h"
+#include "admin/cursors.h"
 #include "admin/writer.h"
 #include "base/number.h"
 #include "frontend/watch.h"
 
-#include <unistd.h>
-
 /* With the reader's pace, the first bounds what a tail can cost the control thread. */
-enum { PAGE_LINES_MAX = 1000, IDLE_SECONDS = 10, INTERVAL_SECONDS_MAX = 3600 };
+enum { PAGE_LINES_MAX = 1000, INTERVAL_SECONDS_MAX = 3600 };
 
-static struct slot {
-    struct watch *watch; /* NULL if the slot is free */
-    uint64_t id;         /* and then this is 0 */
-    struct event *idle;
-    struct timeval patience;
-} slots[WATCHES_MAX];
-
-static void drop(struct slot *slot)
+static void end_watch(void *watch)
 {
-    watch_end(slot->watch);
-    event_free(slot->idle);
-    *slot = (struct slot){0};
+    watch_end(watch);
 }
+
+static struct cursors watches = {(struct cursor[WATCHES_MAX]){{0}}, WATCHES_MAX, end_watch};
 
 void watches_close(void)
 {
-    for (struct slot *slot = slots; slot < slots + WATCHES_MAX; slot++)
-        if (slot->watch)
-            drop(slot);
-}
-
-static void on_idle(int unused, short events, void *slot)
-{
-    (void)unused, (void)events;
-    drop(slot);
-}
-
-static struct slot *find(uint64_t id)
-{
-    for (struct slot *slot = slots; slot < slots + WATCHES_MAX; slot++)
-        if (slot->id == id)
-            return slot;
-    return NULL;
+    cursors_close_all(&watches);
 }
 
 static void write_line(struct buffer *out, const struct watch_line *line)
@@ -89,18 +65,18 @@ static void write_groups(struct buffer *out, struct groups *groups)
     free(list);
 }
 
-static void reply_with_news(struct evhttp_request *request, struct slot *slot)
+static void reply_with_news(struct evhttp_request *request, struct cursor *cursor)
 {
+    struct watch *watch = cursor->subject;
     struct buffer body = {0};
     write_open(&body, NULL, '{');
-    write_key(&body, "watch");
-    buffer_format(&body, "\"%ju\"", (uintmax_t)slot->id); /* not every reader of JSON keeps 64 bits */
-    if (watch_groups(slot->watch))
-        write_groups(&body, watch_groups(slot->watch));
+    write_id(&body, "watch", cursor->id);
+    if (watch_groups(watch))
+        write_groups(&body, watch_groups(watch));
     else
-        write_page_of_lines(&body, slot->watch);
+        write_page_of_lines(&body, watch);
     write_close(&body, '}');
-    event_add(slot->idle, &slot->patience);
+    cursor_renew(cursor);
     http_reply(request, HTTP_OK, HTTP_JSON, &body);
 }
 
@@ -161,8 +137,7 @@ static void begin(struct evhttp_request *request, struct daemon *daemon)
     struct watch_terms terms = {.pool = service ? memory_copy_string(service->pool->settings->name) : NULL};
     uint64_t interval = 0;
     const char *problem = read_terms(request, &terms, &interval);
-    struct slot *slot = find(0);
-    if (problem || !slot) {
+    if (problem || cursors_are_full(&watches)) {
         watch_terms_free(&terms);
         if (problem)
             http_refuse(request, HTTP_BADREQUEST, "%s", problem);
@@ -170,13 +145,8 @@ static void begin(struct evhttp_request *request, struct daemon *daemon)
             http_refuse(request, HTTP_CLASH, "%d watchers are at work already: try again later", WATCHES_MAX);
         return;
     }
-    /* At random, so that a reader cannot go on with another's watch after a restart. */
-    INVARIANT(getentropy(&slot->id, sizeof slot->id) == 0);
-    slot->id |= 1;
-    slot->watch = watch_start(&daemon->workers, terms);
-    slot->idle = evtimer_new(daemon->base, on_idle, slot);
-    slot->patience = clock_timeval((interval + IDLE_SECONDS) * SECOND);
-    reply_with_news(request, slot);
+    struct watch *watch = watch_start(&daemon->workers, terms);
+    reply_with_news(request, cursors_open(&watches, daemon->base, watch, interval * SECOND));
 }
 
 void watches_answer(struct evhttp_request *request, struct daemon *daemon)
@@ -186,15 +156,15 @@ void watches_answer(struct evhttp_request *request, struct daemon *daemon)
         http_refuse(request, HTTP_BADREQUEST, "a number is malformed or too large");
         return;
     }
-    struct slot *slot = find(id);
+    struct cursor *cursor = cursors_find(&watches, id);
     if (id == 0) {
         begin(request, daemon);
-    } else if (slot && !ends) {
-        reply_with_news(request, slot);
+    } else if (cursor && !ends) {
+        reply_with_news(request, cursor);
     } else {
         struct buffer body = {0};
-        if (slot)
-            drop(slot);
+        if (cursor)
+            cursor_close(cursor);
         buffer_append(&body, SLICE("{\"watch\":null}"));
         http_reply(request, HTTP_OK, HTTP_JSON, &body);
     }

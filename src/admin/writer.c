@@ -85,6 +85,12 @@ void write_count(struct buffer *out, const char *key, uint64_t number)
     write_integer(out, number);
 }
 
+void write_id(struct buffer *out, const char *key, uint64_t id)
+{
+    write_key(out, key);
+    buffer_format(out, "\"%ju\"", (uintmax_t)id);
+}
+
 void write_boolean(struct buffer *out, const char *key, bool value)
 {
     write_key(out, key);

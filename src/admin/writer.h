@@ -20,6 +20,8 @@ void write_close(struct buffer *out, char bracket);
 /* NULL is written as null. */
 void write_text(struct buffer *out, const char *key, const char *text);
 void write_count(struct buffer *out, const char *key, uint64_t number);
+/* As text, since not every reader of JSON keeps 64 bits. */
+void write_id(struct buffer *out, const char *key, uint64_t id);
 void write_boolean(struct buffer *out, const char *key, bool value);
 /* An array with a string for each line. */
 void write_lines(struct buffer *out, const char *key, struct slice text);

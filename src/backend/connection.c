@@ -108,7 +108,7 @@ void connection_fail(struct connection *connection, enum failure failure)
     buffer_free(&connection->output);
     disconnect(connection, failure != FAILURE_CLOSED && sent > 0 && connection->state == CONNECTION_OPEN &&
                                connection->settings->stale_protection && has_sent_a_write(connection));
-    if (!was_idle && !is_refused_lane && connection->carries_traffic && !connection->worker->exiting)
+    if (!was_idle && !is_refused_lane && connection->terms.carries_traffic && !connection->worker->exiting)
         count_failure(connection, failure, first ? first->queued_at : connection->deadline.progress_at);
     while (op_queue_length(&ops) > 0) {
         struct op *op = op_queue_take(&ops);
@@ -139,8 +139,8 @@ void connection_mark_dirty(struct connection *connection)
 uint64_t connection_deadline(const struct connection *connection)
 {
     const struct op *first = op_queue_first(&connection->ops);
-    return first && connection->timeout > 0
-               ? deadline_time(&connection->deadline, first->queued_at, connection->timeout)
+    return first && connection->terms.timeout > 0
+               ? deadline_time(&connection->deadline, first->queued_at, connection->terms.timeout)
                : UINT64_MAX;
 }
 
@@ -173,8 +173,8 @@ static uint64_t oldest_queued_at(const struct connection *connection)
 static void measure_batch(struct connection *connection, uint64_t batch, size_t count)
 {
     connection->batch_bytes = oldest_queued_at(connection) == batch ? connection->batch_bytes + count : 0;
-    if (MAX(connection->batch_bytes, connection->needed) >= LONG_TRANSFER && connection->carries_traffic &&
-        !connection_is_idle(connection))
+    if (MAX(connection->batch_bytes, connection->needed) >= LONG_TRANSFER &&
+        connection->terms.carries_traffic && !connection_is_idle(connection))
         lanes_note_transfer(connection);
 }
 
@@ -306,7 +306,7 @@ void connection_queue(struct connection *connection, struct op *op, const struct
 
 void connection_send(struct connection *connection, struct op *op, const struct request *request)
 {
-    if (request->value.length >= LONG_TRANSFER && connection->carries_traffic)
+    if (request->value.length >= LONG_TRANSFER && connection->terms.carries_traffic)
         lanes_expect_transfer(connection, op);
     if (connection->joins_max > 0)
         connection_queue(connection, op, request);

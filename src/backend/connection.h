@@ -17,6 +17,15 @@
 
 enum { MERGED_KEYS_MAX = 100 };
 
+/* What a connection's owner sets. Further lanes start with the first one's. */
+struct connection_terms {
+    void *owner;
+    uint64_t timeout;     /* see deadline.h; 0 waits for ever */
+    bool carries_traffic; /* so its failures count against the server, and `preconnect` applies */
+    struct mark latest_mark;
+    struct served_counters *served; /* its pool's, for the hits that take the short cut */
+};
+
 struct connection {
     struct worker *worker;
     struct server *server;
@@ -37,14 +46,9 @@ struct connection {
     struct deadline deadline;
     uint64_t batch_bytes; /* received so far, for the ops that were queued with the oldest */
 
-    /* Its owner sets these. */
-    void *owner;
-    uint64_t timeout;     /* see deadline.h; 0 waits for ever */
-    bool carries_traffic; /* so its failures count against the server, and `preconnect` applies */
-    struct mark latest_mark;
-    struct served_counters *served; /* its pool's, for the hits that take the short cut */
+    struct connection_terms terms;
 
-    /* The owner knows the first lane, and must give the others the same settings. */
+    /* The owner knows the first lane, and must give the others the same terms. */
     struct connection *first_lane, *next_lane;
     uint32_t lane_number;
     struct parent discards; /* of the ops whose replies nobody wants */

@@ -30,11 +30,7 @@ struct connection *connection_add_lane(struct connection *first, uint32_t number
 {
     struct connection *lane = create(first->worker, first->upstream, first->slot), *last = first;
     connection_configure(lane, first->config, first->settings);
-    lane->owner = first->owner;
-    lane->served = first->served;
-    lane->timeout = first->timeout;
-    lane->carries_traffic = first->carries_traffic;
-    lane->latest_mark = first->latest_mark;
+    lane->terms = first->terms;
     lane->first_lane = first;
     lane->lane_number = number;
     while (last->next_lane)
@@ -77,7 +73,7 @@ static void connection_free(struct connection *connection)
 static void renew(struct connection *connection)
 {
     connection_hang_up(connection);
-    if (connection->carries_traffic && connection->settings->preconnect)
+    if (connection->terms.carries_traffic && connection->settings->preconnect)
         connection_preconnect(connection);
 }
 

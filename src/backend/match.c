@@ -122,8 +122,8 @@ static uint64_t pass_run_on(struct connection *connection, struct slice *input, 
     if (count > 0) {
         counter_add(&connection->counters->hits, count);
         time_replies(connection, queued_at, count);
-        counter_add(&connection->served->hits, count);
-        served_counters_time(connection->served, connection->worker->now - queued_at, count);
+        counter_add(&connection->terms.served->hits, count);
+        served_counters_time(connection->terms.served, connection->worker->now - queued_at, count);
     }
     *input = rest;
     return count;
@@ -154,7 +154,7 @@ static bool match_all(struct connection *connection, struct slice *input)
         if (connection->trial.skipped > 0)
             trial_answer_skipped(connection);
     }
-    if (input->length < length && connection->carries_traffic && connection->server->failures != 0)
+    if (input->length < length && connection->terms.carries_traffic && connection->server->failures != 0)
         connection->server->failures = 0;
     return true;
 }

@@ -79,7 +79,7 @@ static bool has_become_hot(struct sharing *sharing, const struct op *op)
 
 void sharing_note_hit(struct connection *first, const struct op *op, size_t size)
 {
-    if (!first->carries_traffic || op->is_uncounted || op->form.writes)
+    if (!first->terms.carries_traffic || op->is_uncounted || op->form.writes)
         return;
     if (!first->sharing)
         first->sharing = memory_zeroed(1, sizeof *first->sharing);

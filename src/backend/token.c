@@ -52,7 +52,7 @@ static void on_checked(void *context, const uint64_t *token)
     if (!token || *token > checked.token)
         return;
     server_note_clean(connection->server, checked.epoch);
-    if (connection->latest_mark.epoch >
+    if (connection->terms.latest_mark.epoch >
         checked.epoch) /* then some of those that wait may have a sound mark */
         return;
     for (size_t i = 0; i < op_queue_length(&connection->ops); i++)
@@ -62,7 +62,7 @@ static void on_checked(void *context, const uint64_t *token)
 void token_check_for_restart(struct connection *connection)
 {
     connection->is_checked = true;
-    connection->checked_mark = connection->latest_mark;
-    if (connection->latest_mark.epoch > connection->server->clean_through)
+    connection->checked_mark = connection->terms.latest_mark;
+    if (connection->terms.latest_mark.epoch > connection->server->clean_through)
         token_take(connection, on_checked, connection);
 }

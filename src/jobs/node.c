@@ -12,7 +12,7 @@ static struct connection *connection_in(struct node *node, uint32_t slot)
     connection = connection ? connection : connection_create(coordinator->worker, node->own, slot);
     connection_configure(connection, coordinator->config, coordinator->settings);
     if (slot != CONTROL_SLOT || !node->probe.hurried)
-        connection->timeout = coordinator->settings->probe_timeout * MILLISECOND;
+        connection->terms.timeout = coordinator->settings->probe_timeout * MILLISECOND;
     return connection;
 }
 

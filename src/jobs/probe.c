@@ -100,7 +100,7 @@ static void shorten_timeout(struct node *node)
     const struct op *oldest = op_queue_first(&connection->ops);
     uint64_t waited = oldest ? connection->worker->now - oldest->queued_at : 0;
     if (settings->timeout > 0)
-        connection->timeout =
+        connection->terms.timeout =
             MIN(waited + settings->timeout * MILLISECOND, settings->probe_timeout * MILLISECOND);
     connection_mark_dirty(connection); /* which has its deadline looked at again */
 }

@@ -31,7 +31,7 @@ static void on_return(struct op *op, struct connection *connection, const struct
     else if (answered)
         stats_settings_add(&stats->settings, reply->bytes);
     else if (!reply)
-        fleet_report(((struct router *)connection->owner)->table->fleet);
+        fleet_report(((struct router *)connection->terms.owner)->table->fleet);
     stats->answered += answered;
     op_free(connection->worker, op);
     if (--broadcast->pending == 0)

@@ -172,7 +172,7 @@ static bool has_spare_token(const struct op *op)
 
 void read_returned(struct op *op, struct connection *connection, const struct reply *reply)
 {
-    struct router *router = connection->owner;
+    struct router *router = connection->terms.owner;
     if (!reply) {
         take_failure(router, op, connection->server);
         return;

@@ -26,11 +26,11 @@ static void configure(struct router *router, struct connection *connection, cons
 {
     const struct route_table *table = router->table;
     connection_configure(connection, table->config, table->settings);
-    connection->owner = router;
-    connection->served = &router->counters.served;
-    connection->timeout = table->settings->timeout * MILLISECOND;
-    connection->carries_traffic = true;
-    connection->latest_mark = marks_latest(&server->marks);
+    connection->terms = (struct connection_terms){.owner = router,
+                                                  .timeout = table->settings->timeout * MILLISECOND,
+                                                  .carries_traffic = true,
+                                                  .latest_mark = marks_latest(&server->marks),
+                                                  .served = &router->counters.served};
 }
 
 struct connection *router_connect(struct router *router, const struct route_server *server)

@@ -8,7 +8,7 @@
 
 static void on_return(struct op *op, struct connection *connection, const struct reply *reply)
 {
-    struct router *router = connection->owner;
+    struct router *router = connection->terms.owner;
     const struct route_table *table = router->table;
     bool may_have_run = reply || op->may_have_run;
     if (!reply && may_have_run)

@@ -22,6 +22,7 @@ struct pipe {
     bool is_open, is_control;
     bool is_orphan; /* its proxy has ended, so by a stated limit its writes land as soon as they can */
     bool is_sending, is_replying; /* an event is due */
+    uint64_t stalled_until; /* its packets were lost, so it lags behind the server's other connections */
     struct messages requests, replies;
     LIST_ENTRY(pipe) in_network;
 };
@@ -112,7 +113,7 @@ static void stir(struct pipe *pipe)
     bool has_ended = is_broken(pipe) || (!pipe->connection && STAILQ_EMPTY(&pipe->requests));
     if (!pipe->is_sending && !STAILQ_EMPTY(&pipe->requests)) {
         pipe->is_sending = true;
-        uint64_t delay = draw_delay();
+        uint64_t delay = MAX(now, pipe->stalled_until) - now + draw_delay();
         event_at(now + (pipe->is_orphan ? 1 : delay), on_request_due, pipe);
     }
     if (!pipe->is_replying && (has_ended || !STAILQ_EMPTY(&pipe->replies))) {
@@ -147,7 +148,7 @@ static void deliver(struct connection *connection, struct message *message)
     struct reply reply = reply_made(REPLY_MISS, SLICE(""));
     if (buffer_length(&message->reply) > 0)
         INVARIANT(reply_read(buffer_bytes(&message->reply), &reply) == REPLY_WHOLE);
-    if (connection->carries_traffic)
+    if (connection->terms.carries_traffic)
         connection->server->failures = 0;
     op_return(op_queue_take(&connection->ops), connection, &reply);
     free_message(message);
@@ -197,6 +198,8 @@ void network_forget(struct proxy *proxy)
         if (pipe->proxy != proxy)
             continue;
         if (pipe->is_control || (pipe->fenced && is_cut(pipe)))
+            drop_messages(&pipe->requests);
+        if (now < pipe->stalled_until)
             drop_messages(&pipe->requests);
         pipe->is_orphan = true;
         lower_fence(pipe);
@@ -255,8 +258,8 @@ static uint64_t deadline_of(const struct connection *connection)
 {
     const struct op *first = op_queue_first(&connection->ops);
     uint64_t woke_at = proxy_of(connection->worker)->frozen_until; /* its own pause is no timeout */
-    return first && connection->timeout > 0 ? MAX(first->queued_at, woke_at) + connection->timeout
-                                            : UINT64_MAX;
+    return first && connection->terms.timeout > 0 ? MAX(first->queued_at, woke_at) + connection->terms.timeout
+                                                  : UINT64_MAX;
 }
 
 void connection_mark_dirty(struct connection *connection)
@@ -316,9 +319,10 @@ void connection_fail(struct connection *connection, enum failure failure)
         pipe->fenced = server_retain(connection->server);
         pipe->fenced->fences++;
         pipe->fenced->fenced_at = now;
+        pipe->stalled_until = one_in(2) ? now + draw(FENCE_SENDS_FOR) : 0;
         event_at(now + FENCE_SENDS_FOR, stop_sending, pipe);
     }
-    if (connection->carries_traffic && op_queue_length(&ops) > 0)
+    if (connection->terms.carries_traffic && op_queue_length(&ops) > 0)
         server_note_failure(connection->server, failure, op_queue_first(&ops)->queued_at, now);
     connection->ops = (struct op_queue){0};
     connection_hang_up(connection);

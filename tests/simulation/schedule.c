@@ -237,6 +237,28 @@ static void roll_out(void *subject)
         proxy_reload(proxy, config_for(run.variant), run.list);
 }
 
+/* One that joins is taken into service without the checks that a server which returns must pass. */
+static void remove_or_add(void *cache)
+{
+    uint32_t list = run.list ^ 1U << ((struct cache *)cache - caches);
+    TRACE("the list becomes %o", list);
+    run.list = __builtin_popcount(list % POINTS_ELSEWHERE) >= 3 ? list : run.list;
+    roll_out(&proxies[0]);
+}
+
+/* An operator takes a server that has a fault off the list, and soon puts it back. */
+static void replace_server(void)
+{
+    for (struct cache *cache = caches; cache < caches + LABEL_COUNT; cache++) {
+        if (!has_fault(cache))
+            continue;
+        uint64_t removal = fault_end();
+        event_at(removal, remove_or_add, cache);
+        event_at(MIN(removal + draw(run.stride), run.faults_end), remove_or_add, cache);
+        return;
+    }
+}
+
 /* A flush would erase the stamps that tell of such a proxy, which is a stated limit. */
 static bool is_any_unregistered(void)
 {
@@ -302,6 +324,8 @@ static void disturb(void *unused)
             harm_server();
     } else if (kind < 4) {
         harm_server();
+        if (run.proxy_count == 1 && one_in(4))
+            replace_server();
     } else if (kind == 4) {
         evict();
     } else if (proxy->state == PROXY_RUNNING && proxy_is_awake(proxy, now)) {
