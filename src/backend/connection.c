@@ -159,9 +159,14 @@ static void note_hang_up(struct connection *connection, enum failure failure)
         connection_fail(connection, failure);
 }
 
-static enum failure failure_of_input(struct slice input, enum failure otherwise)
+/* A full server says so before any reply. */
+static enum failure failure_of_input(const struct connection *connection, enum failure otherwise)
 {
-    return slice_equals(input, REPLY_TOO_MANY_CONNECTIONS) ? FAILURE_FULL : otherwise;
+    struct slice input = buffer_bytes(&connection->input);
+    if (slice_starts_with(input, LOGIN_MISSING))
+        return FAILURE_LOGIN;
+    return connection->pace == 0 && slice_equals(input, REPLY_TOO_MANY_CONNECTIONS) ? FAILURE_FULL
+                                                                                    : otherwise;
 }
 
 static uint64_t oldest_queued_at(const struct connection *connection)
@@ -198,10 +203,7 @@ static void receive(struct connection *connection)
     if (buffer_length(&connection->output) > 0)
         connection_mark_dirty(connection);
     if (!fits) {
-        bool is_first = connection->pace == 0;
-        connection_fail(connection,
-                        is_first ? failure_of_input(buffer_bytes(&connection->input), FAILURE_BAD_REPLY)
-                                 : FAILURE_BAD_REPLY);
+        connection_fail(connection, failure_of_input(connection, FAILURE_BAD_REPLY));
     } else if (connection->trial.step == TRIAL_SPOILED) {
         connection->trial.step = TRIAL_NONE;
         reconnect(connection);
@@ -242,7 +244,7 @@ static void finish_logging_in(struct connection *connection)
 {
     ssize_t count = stream_receive(&connection->stream, &connection->input, REPLY_LINE_MAX);
     if (count < 0 || !slice_starts_with(LOGIN_ACCEPTED, buffer_bytes(&connection->input))) {
-        connection_fail(connection, failure_of_input(buffer_bytes(&connection->input), FAILURE_LOGIN));
+        connection_fail(connection, failure_of_input(connection, FAILURE_LOGIN));
     } else if (slice_equals(LOGIN_ACCEPTED, buffer_bytes(&connection->input))) {
         buffer_free(&connection->input);
         become_open(connection);

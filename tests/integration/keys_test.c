@@ -182,17 +182,28 @@ START_TEST(a_server_that_cannot_list_is_a_failure)
 }
 END_TEST
 
+/* The servers may freeze when only the control thread has deletes under way, which no metric shows. */
+static bool freezes_a_routed_delete(struct watched *watched)
+{
+    for (int i = 0; i < CLUSTER_SIZE; i++)
+        cache_freeze(watched->cluster.caches[i]);
+    for (uint64_t give_up = clock_now() + SECOND; clock_now() < give_up; usleep(MILLISECOND))
+        if (metric_now(watched, "mcring_server_queue_depth") > 0)
+            return true;
+    for (int i = 0; i < CLUSTER_SIZE; i++)
+        cache_resume(watched->cluster.caches[i]);
+    return false;
+}
+
 START_TEST(the_proxy_stops_with_deletes_under_way)
 {
     struct watched watched = watched_start("");
     struct cluster *cluster = &watched.cluster;
-    fill(cluster->client, "v:", 300);
+    fill(cluster->client, "v:", 1000);
     struct process *purge = process_start("purge", "exec " MCRINGCTL " purge --prefix v: --yes --rate 50");
     WAIT_UNTIL(!wire_get(cluster->client, "v:00000"));
-    for (int i = 0; i < CLUSTER_SIZE; i++)
-        cache_freeze(cluster->caches[i]);
     wire_close(cluster->client);
-    WAIT_UNTIL(metric_now(&watched, "mcring_server_queue_depth") > 0);
+    WAIT_UNTIL(freezes_a_routed_delete(&watched));
     mcring_stop(cluster->mcring);
     ck_assert_int_eq(process_wait(purge), 1);
 }

@@ -32,6 +32,8 @@ struct simulated_connection {
     struct pipe *pipe;
 };
 
+bool network_stalls;
+
 static LIST_HEAD(, pipe) pipes, spent_pipes;
 
 static struct pipe **pipe_of(struct connection *connection)
@@ -319,7 +321,7 @@ void connection_fail(struct connection *connection, enum failure failure)
         pipe->fenced = server_retain(connection->server);
         pipe->fenced->fences++;
         pipe->fenced->fenced_at = now;
-        pipe->stalled_until = one_in(2) ? now + draw(FENCE_SENDS_FOR) : 0;
+        pipe->stalled_until = network_stalls ? now + draw(FENCE_SENDS_FOR) : 0;
         event_at(now + FENCE_SENDS_FOR, stop_sending, pipe);
     }
     if (connection->terms.carries_traffic && op_queue_length(&ops) > 0)

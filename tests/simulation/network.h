@@ -6,6 +6,9 @@
 
 #include "simulation/proxy.h"
 
+/* Whether a connection that is given up on lags behind the others to its server. */
+extern bool network_stalls;
+
 /* Call after any fault has begun or ended. */
 void network_stir(void);
 /* The proxy's process has ended, and sends and hears no more. */

@@ -324,7 +324,7 @@ static void disturb(void *unused)
             harm_server();
     } else if (kind < 4) {
         harm_server();
-        if (run.proxy_count == 1 && one_in(4))
+        if (network_stalls && run.proxy_count == 1)
             replace_server();
     } else if (kind == 4) {
         evict();
@@ -359,6 +359,7 @@ static void begin(uint64_t seed)
 {
     events_begin(seed);
     history_begin();
+    network_stalls = seed % 5 == 4; /* a draw would change the schedules that the tests name by their seeds */
     run.has_etcd = getenv("ETCD") || one_in(16);
     run.variant = (one_in(run.has_etcd ? 3 : 24) ? 0 : QUICK) | (one_in(3) ? REPLICATED : 0) |
                   (one_in(3) ? WARM : 0) | (one_in(6) ? FEW_DEBTS : 0) | (one_in(12) ? NO_STAND_INS : 0);
