@@ -48,8 +48,13 @@ static inline struct slice slice_take_word(struct slice *rest)
     const char *start = rest->data, *end = slice_end(*rest);
     while (start < end && *start == ' ')
         start++;
-    const char *space = memchr(start, ' ', (size_t)(end - start));
-    const char *stop = space ? space : end;
+    const char *stop = start;
+    if (end - start > 16) { /* a line ends in short words, which are not worth a call */
+        const char *space = memchr(start, ' ', (size_t)(end - start));
+        stop = space ? space : end;
+    }
+    while (stop < end && *stop != ' ')
+        stop++;
     *rest = slice_between(stop, end);
     return slice_between(start, stop);
 }

@@ -13,11 +13,8 @@
 
 enum { NO_VALUE = -1 };
 
-MUST_CHECK static inline bool field_parse(struct slice word, bool *minus, uint64_t *magnitude)
+MUST_CHECK static inline bool field_parse_untidy(struct slice word, bool *minus, uint64_t *magnitude)
 {
-    *minus = false;
-    if (number_parse(word, UINT64_MAX, magnitude))
-        return true;
     const char *start = word.data, *end = slice_end(word);
     while (start < end && isspace((unsigned char)*start))
         start++;
@@ -27,6 +24,12 @@ MUST_CHECK static inline bool field_parse(struct slice word, bool *minus, uint64
     while (stop < end && *stop != '\0' && !isspace((unsigned char)*stop))
         stop++;
     return number_parse(slice_between(start, stop), UINT64_MAX, magnitude);
+}
+
+MUST_CHECK static ALWAYS_INLINE bool field_parse(struct slice word, bool *minus, uint64_t *magnitude)
+{
+    *minus = false;
+    return number_parse(word, UINT64_MAX, magnitude) || field_parse_untidy(word, minus, magnitude);
 }
 
 /* A minus sign is refused only where the result would be negative as a signed number. */
