@@ -51,7 +51,9 @@ static void review_service(struct coordinator *coordinator, struct node *node)
     if (reason) {
         node->ejections++;
         node->ejected_at = (int64_t)clock_unix_milliseconds() * 1000;
-        log_warning(SERVER_FORMAT "is down: %s", NAMES(node), reason);
+        bool is_planned = ring_standing(coordinator->view.now, node->server->id)->drained;
+        log_write(is_planned ? LOG_LEVEL_NOTICE : LOG_LEVEL_WARNING, SERVER_FORMAT "is down: %s", NAMES(node),
+                  reason);
     } else {
         log_notice(SERVER_FORMAT "is up again after %.1f s", NAMES(node),
                    (double)(now - node->out_since) / SECOND);
