@@ -119,6 +119,17 @@ START_TEST(requests_for_a_server_that_is_behind_leave_together)
 }
 END_TEST
 
+START_TEST(a_get_joins_a_gets_and_is_not_shown_the_token)
+{
+    wire_send(client, "get a\r\ngets b\r\nget c\r\nget missing\r\nget d\r\n");
+    struct wire *server = backend_accept(backend);
+    wire_expect(server, "get a\r\ngets b c missing d\r\n");
+    wire_send(server, "END\r\nVALUE b 0 1 7\r\nB\r\nVALUE c 0 1 8\r\nC\r\nVALUE d 0 1 0\r\nD\r\nEND\r\n");
+    wire_expect(client, "END\r\nVALUE b 0 1 7\r\nB\r\nEND\r\n%sEND\r\nEND\r\n%sEND\r\n",
+                value_reply("c", "C"), value_reply("d", "D"));
+}
+END_TEST
+
 START_TEST(an_unfinished_value_holds_up_nobody)
 {
     struct wire *slow = wire_open(address), *quitter = wire_open(address);
@@ -320,6 +331,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, each_forwarded_command_has_one_reply_and_keeps_the_connection);
     tcase_add_test(tcase, bad_and_administrative_commands_are_never_forwarded);
     tcase_add_test(tcase, requests_for_a_server_that_is_behind_leave_together);
+    tcase_add_test(tcase, a_get_joins_a_gets_and_is_not_shown_the_token);
     tcase_add_test(tcase, an_unfinished_value_holds_up_nobody);
     tcase_add_test(tcase, a_departed_clients_reply_reaches_nobody);
     tcase_add_test(tcase, replies_may_come_a_byte_at_a_time);

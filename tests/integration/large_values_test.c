@@ -162,20 +162,25 @@ START_TEST(no_reader_gets_an_earlier_reply_or_a_copy_from_another_connection)
 }
 END_TEST
 
-/* The script stops in the middle of a long value, so whatever is answered meanwhile has passed it. */
-START_TEST(small_requests_pass_a_long_transfer_and_those_on_its_key_do_not)
+/* The script stops in the middle of a long value, so whatever is answered meanwhile has passed it. Gives the
+ * server's ends of the two lanes. */
+static struct scene hold_up_a_small_get(struct wire **first, struct wire **second)
 {
     struct backend *backend = backend_start();
     struct scene scene = start_before(backend->address);
     wire_send(scene.client, "get long\r\n");
-    struct wire *first = backend_accept(backend), *writer = wire_open(scene.address);
-    wire_expect(first, "get long\r\n");
+    wire_expect(*first = backend_accept(backend), "get long\r\n");
     wire_send(scene.other, "get small\r\n");
-    wire_expect(first, "get small\r\n");
-    wire_send(first, "VALUE long 0 %d\r\n", LONG);
+    wire_expect(*first, "get small\r\n");
+    wire_send(*first, "VALUE long 0 %d\r\n", LONG);
+    wire_expect(*second = backend_accept(backend), "get small\r\n");
+    return scene;
+}
 
-    struct wire *second = backend_accept(backend);
-    wire_expect(second, "get small\r\n");
+START_TEST(small_requests_pass_a_long_transfer_and_those_on_its_key_do_not)
+{
+    struct wire *first, *second;
+    struct scene scene = hold_up_a_small_get(&first, &second);
     wire_send(second, "%sEND\r\n", value_reply("small", "x"));
     expect_value(scene.other, "small", "x");
     wire_send(scene.other, "delete small\r\n");
@@ -183,6 +188,7 @@ START_TEST(small_requests_pass_a_long_transfer_and_those_on_its_key_do_not)
     wire_send(second, "DELETED\r\n");
     wire_expect(scene.other, "DELETED\r\n");
 
+    struct wire *writer = wire_open(scene.address);
     wire_send(writer, "delete long\r\nget next\r\n");
     wire_expect(first, "delete long\r\nget next\r\n");
     wire_send(first, "%s\r\nEND\r\n%sEND\r\nDELETED\r\nEND\r\n", filled('a', LONG),
@@ -196,16 +202,8 @@ END_TEST
 
 START_TEST(a_read_whose_lane_fails_is_served_on_the_first)
 {
-    struct backend *backend = backend_start();
-    struct scene scene = start_before(backend->address);
-    wire_send(scene.client, "get long\r\n");
-    struct wire *first = backend_accept(backend);
-    wire_expect(first, "get long\r\n");
-    wire_send(scene.other, "get small\r\n");
-    wire_expect(first, "get small\r\n");
-    wire_send(first, "VALUE long 0 %d\r\n", LONG);
-    struct wire *second = backend_accept(backend);
-    wire_expect(second, "get small\r\n");
+    struct wire *first, *second;
+    struct scene scene = hold_up_a_small_get(&first, &second);
     wire_close(second);
     wire_send(first, "%s\r\nEND\r\nEND\r\n", filled('a', LONG));
     wire_expect(first, "get small\r\n");
