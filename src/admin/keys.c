@@ -42,9 +42,30 @@ static bool has_ring_changed(const struct daemon *daemon, const struct inventory
     return true;
 }
 
+/* The pools other than this one that may hold keys with the prefix, for its clients. */
+static void write_other_holders(struct buffer *out, const struct inventory *inventory)
+{
+    const struct pool_config *pool = inventory->settings;
+    struct slice wanted = slice_of(inventory->filter.prefix);
+    write_text(out, "shadow", pool->shadow.pool ? pool->shadow.pool->name : NULL);
+    write_open(out, "routes", '[');
+    for (const struct route_config *route = pool->routes; route < pool->routes + pool->route_count; route++) {
+        struct slice prefix = {route->prefix, route->length};
+        if (!slice_starts_with(prefix, wanted) && !slice_starts_with(wanted, prefix))
+            continue;
+        write_open(out, NULL, '{');
+        write_text(out, "prefix", route->prefix);
+        write_text(out, "pool", route->pool->name);
+        write_boolean(out, "strips", route->strip_prefix);
+        write_close(out, '}');
+    }
+    write_close(out, ']');
+}
+
 static void write_outcome(struct buffer *out, const struct daemon *daemon, const struct inventory *inventory)
 {
     write_boolean(out, "ring_changed", has_ring_changed(daemon, inventory));
+    write_other_holders(out, inventory);
     write_open(out, "servers", '[');
     for (uint32_t i = 0; i < inventory->server_count; i++) {
         const struct inventory_server *each = &inventory->servers[i];
@@ -87,6 +108,9 @@ static void begin(struct evhttp_request *request, struct daemon *daemon)
     struct parameter prefix = http_parameter(request, "prefix");
     if (prefix.data && (prefix.length > KEY_MAX || strlen(prefix.data) != prefix.length)) {
         http_refuse(request, HTTP_BADREQUEST, "a prefix may be at most %d bytes long, with no NUL", KEY_MAX);
+    } else if (service->pool->settings->server_count == 0) {
+        http_refuse(request, HTTP_CLASH, "pool \"%s\" has only routes: choose one that they lead to",
+                    service->pool->settings->name);
     } else if (!service->coordinator->view.now->layout->placement) {
         http_refuse(request, HTTP_CLASH, "DNS has named no server for this pool yet");
     } else if (records_are_being_read(service->coordinator)) {

@@ -24,7 +24,8 @@ static ALWAYS_INLINE struct op *op_create(struct worker *worker, struct parent *
     op->mark = 0;
     op->length = 0;
     op->sequence = parent->made++;
-    op->takes_short_cut = op->may_have_run = op->found_nothing = op->skipped = op->is_uncounted = false;
+    op->takes_short_cut = op->may_have_run = op->found_nothing = op->skipped = op->is_uncounted =
+        op->adds_token = false;
     op->answered = op->ends_batch = false;
     op->attempts = op->tried_count = 0;
     op->form = *form;

@@ -55,6 +55,7 @@ struct op {
     bool found_nothing : 1; /* at some replica */
     bool skipped : 1;       /* it was not sent, as its server lacks the command */
     bool is_uncounted : 1;  /* as a hit or a miss, since other ops are counted for it */
+    bool adds_token : 1;    /* to an `mg`, for a mark that may be void by the time of the reply */
     bool answered;          /* and waiting for those before it */
     bool ends_batch;        /* it is the last of the requests that were read with it */
     bool ends_line;         /* it is the last key of a retrieval that was sent */

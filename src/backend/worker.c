@@ -84,13 +84,14 @@ static void on_tick(struct timer *tick)
  */
 void worker_wait(struct worker *worker)
 {
+    uint64_t ran_at = worker->now; /* a pause may have begun at any time since */
     event_base_loop(worker->base, worker_has_work(worker) ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
     if (!worker->alarm_rang)
         return;
     worker->alarm_rang = false;
     worker->now = clock_now();
     if (worker->now > worker->alarm_at + ALARM_SLACK)
-        connections_note_pause(worker, worker->now - worker->alarm_at);
+        connections_note_pause(worker, worker->now - MIN(ran_at, worker->alarm_at));
     worker_set_alarm(worker, worker_next_tick(worker));
     connections_time_out(worker);
     timers_run(worker);

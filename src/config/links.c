@@ -118,12 +118,12 @@ static void find_aliases_on_servers(const struct linker *linker)
 {
     size_t count = 0;
     for (uint32_t i = 0; i < linker->ordered; i++)
-        count += linker->config->pools[i].server_count;
+        count += linker->config->pools[i].server_count + linker->config->pools[i].spare_count;
     struct holding *holdings = memory_zeroed(count, sizeof *holdings);
     count = 0;
     for (const struct pool_config *pool = linker->config->pools;
          pool < linker->config->pools + linker->ordered; pool++)
-        for (uint32_t i = 0; pool->stripped.data && i < pool->server_count; i++)
+        for (uint32_t i = 0; pool->stripped.data && i < pool->server_count + pool->spare_count; i++)
             holdings[count++] = (struct holding){&pool->servers[i].member.address, pool};
     qsort(holdings, count, sizeof *holdings, compare_holdings);
     for (size_t first = 0, end = 0; first < count; first = end) {

@@ -221,11 +221,12 @@ static int run(const struct arguments *arguments)
     if (delimiter && !delimiter[0])
         arguments_refuse(arguments, "--delimiter may not be empty");
     struct stored stored = {0};
-    stored_fetch(&stored, arguments, true);
+    stored_fetch(&stored, arguments, arguments_text(arguments, "pool"), true);
     if (sums)
         summarize(&stored, arguments, top);
     else
         list(&stored, arguments_text(arguments, "json"));
+    stored_warn_of_routes(&stored);
     size_t gaps = stored_warn_of_gaps(&stored, true);
     stored_free(&stored);
     return gaps == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

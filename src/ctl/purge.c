@@ -12,7 +12,7 @@ enum { BATCH_MAX = 256, BATCH_BYTES = 12 << 10, RATE_DEFAULT = 20000, FAILURES_S
 
 struct purge {
     const struct arguments *arguments;
-    struct stored stored;
+    struct stored stored, in_shadow; /* the second has no outcome unless the pool has a shadow */
     uint32_t rate;
     struct pace pace;
     uint64_t keys, copies, unread_copies, bytes; /* that were found */
@@ -23,15 +23,15 @@ struct purge {
     struct buffer batch_text;
 };
 
-static void count(struct purge *purge)
+static void count(struct purge *purge, struct stored *stored)
 {
-    for (struct stored_copy copy; stored_next(&purge->stored, &copy);) {
-        purge->keys += copy.is_first && copy.is_live;
+    for (struct stored_copy copy; stored_next(stored, &copy);) {
+        purge->keys += stored == &purge->stored && copy.is_first && copy.is_live;
         purge->copies++;
         purge->unread_copies += !copy.is_live;
         purge->bytes += copy.item.metadata.size;
     }
-    stored_rewind(&purge->stored);
+    stored_rewind(stored);
 }
 
 static void describe(const struct purge *purge, const char *verb, void (*say)(const char *format, ...))
@@ -53,13 +53,13 @@ static void confirm(const struct purge *purge)
         console_fail("nothing was deleted");
 }
 
-static void send_batch(struct purge *purge)
+static void send_batch(struct purge *purge, const struct stored *stored)
 {
     while (!pace_allows(&purge->pace, clock_now()))
         usleep(MILLISECOND);
     buffer_append(&purge->batch_text, (struct slice){"", 1});
     json_t *outcome = remote_ask(purge->arguments, "POST", "purge",
-                                 PARAMETERS("pool", remote_text(purge->stored.outcome, "pool"), "copies",
+                                 PARAMETERS("pool", remote_text(stored->outcome, "pool"), "copies",
                                             buffer_bytes(&purge->batch_text).data));
     for (size_t i = 0; i < purge->batch_count; i++) {
         const json_t *failure = json_array_get(json_object_get(outcome, "failures"), i);
@@ -78,39 +78,41 @@ static void send_batch(struct purge *purge)
     stored_show_progress("deleting", purge->tried, purge->copies);
 }
 
-static void delete_all(struct purge *purge)
+static void delete_all(struct purge *purge, struct stored *stored)
 {
     size_t most = MIN(purge->rate / 10 + 1, BATCH_MAX);
     char key[HEX_SIZE(KEY_MAX)];
-    for (struct stored_copy copy; stored_next(&purge->stored, &copy);) {
+    for (struct stored_copy copy; stored_next(stored, &copy);) {
         buffer_format(&purge->batch_text, "%s%s.%s", purge->batch_count > 0 ? "-" : "",
                       hex_encode(key, listed_key(&copy.item)), copy.server_id);
         purge->batch[purge->batch_count++] = copy.item;
         if (purge->batch_count == most || buffer_length(&purge->batch_text) >= BATCH_BYTES)
-            send_batch(purge);
+            send_batch(purge, stored);
     }
     if (purge->batch_count > 0)
-        send_batch(purge);
+        send_batch(purge, stored);
     buffer_free(&purge->batch_text);
 }
 
 /* Returns whether the listing has found all that there is. */
-static bool is_whole(const struct stored *stored)
+static bool find_all(struct purge *purge, struct stored *stored, const char *pool)
 {
+    stored_fetch(stored, purge->arguments, pool, false);
+    count(purge, stored);
     bool has_changed = json_is_true(json_object_get(stored->outcome, "ring_changed"));
     if (has_changed)
         console_warn("keys moved between servers while they were listed");
     return stored_warn_of_gaps(stored, false) == 0 && !has_changed;
 }
 
-static void report(const struct purge *purge, bool is_dry, bool is_complete)
+static void report(const struct purge *purge, bool is_dry, bool is_complete, bool is_routed_away)
 {
     if (arguments_text(purge->arguments, "json"))
-        console_json(
-            json_pack("{ss sb sb sI sI sI sI sI}", "pool", remote_text(purge->stored.outcome, "pool"),
-                      "dry_run", is_dry, "complete", is_complete, "keys", (json_int_t)purge->keys, "copies",
-                      (json_int_t)purge->copies, "unread_copies", (json_int_t)purge->unread_copies, "bytes",
-                      (json_int_t)purge->bytes, "failed_copies", (json_int_t)purge->failed));
+        console_json(json_pack(
+            "{ss sb sb sI sI sI sI sI}", "pool", remote_text(purge->stored.outcome, "pool"), "dry_run",
+            is_dry, "complete", is_complete && !is_routed_away, "keys", (json_int_t)purge->keys, "copies",
+            (json_int_t)purge->copies, "unread_copies", (json_int_t)purge->unread_copies, "bytes",
+            (json_int_t)purge->bytes, "failed_copies", (json_int_t)purge->failed));
     else
         describe(purge, is_dry ? "would delete" : is_complete ? "deleted" : "found", console_line);
     if (!is_complete && is_dry)
@@ -131,17 +133,22 @@ static int run(const struct arguments *arguments)
         arguments_refuse(arguments, "there is no terminal to ask on: give --yes or --dry-run");
     struct purge purge = {.arguments = arguments,
                           .rate = arguments_number(arguments, "rate", 1, 1000000000, RATE_DEFAULT)};
-    stored_fetch(&purge.stored, arguments, false);
-    count(&purge);
-    bool is_complete = is_whole(&purge.stored);
+    bool is_complete = find_all(&purge, &purge.stored, arguments_text(arguments, "pool"));
+    const char *shadow = json_string_value(json_object_get(purge.stored.outcome, "shadow"));
+    if (shadow)
+        is_complete &= find_all(&purge, &purge.in_shadow, shadow);
+    bool is_routed_away = stored_warn_of_routes(&purge.stored) > 0;
     if (asks && purge.copies > 0)
         confirm(&purge);
     if (!is_dry)
-        delete_all(&purge);
+        delete_all(&purge, &purge.stored);
+    if (!is_dry && shadow)
+        delete_all(&purge, &purge.in_shadow);
     is_complete &= purge.failed == 0;
-    report(&purge, is_dry, is_complete);
+    report(&purge, is_dry, is_complete, is_routed_away);
     stored_free(&purge.stored);
-    return is_complete ? EXIT_SUCCESS : EXIT_FAILURE;
+    stored_free(&purge.in_shadow);
+    return is_complete && !is_routed_away ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct subcommand purge_command = {

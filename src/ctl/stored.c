@@ -39,13 +39,12 @@ static void take_copies(struct stored *stored, json_t *copies, bool only_live)
     }
 }
 
-void stored_fetch(struct stored *stored, const struct arguments *arguments, bool only_live)
+void stored_fetch(struct stored *stored, const struct arguments *arguments, const char *pool, bool only_live)
 {
     const char *prefix = arguments_text(arguments, "prefix");
     if (prefix && strlen(prefix) > KEY_MAX)
         arguments_refuse(arguments, "--prefix may be at most %d bytes long, as a key may", KEY_MAX);
-    json_t *page = remote_ask(arguments, "POST", "keys",
-                              PARAMETERS("pool", arguments_text(arguments, "pool"), "prefix", prefix));
+    json_t *page = remote_ask(arguments, "POST", "keys", PARAMETERS("pool", pool, "prefix", prefix));
     for (;;) {
         json_t *copies = json_object_get(page, "copies");
         take_copies(stored, copies, only_live);
@@ -76,6 +75,17 @@ size_t stored_warn_of_gaps(const struct stored *stored, bool only_live)
         count += !only_live || json_is_true(json_object_get(server, "is_read"));
     }
     return count;
+}
+
+size_t stored_warn_of_routes(const struct stored *stored)
+{
+    const json_t *routes = json_object_get(stored->outcome, "routes"), *route;
+    size_t i;
+    json_array_foreach (routes, i, route)
+        console_warn("a route sends keys that start with \"%s\" to pool %s%s: name that one with --pool",
+                     remote_text(route, "prefix"), remote_text(route, "pool"),
+                     json_is_true(json_object_get(route, "strips")) ? ", less that prefix" : "");
+    return json_array_size(routes);
 }
 
 /* A server may list a key more than once. */

@@ -17,13 +17,17 @@ struct stored_copy {
 };
 
 struct stored {
-    json_t *outcome; /* the listing's last page, with "pool", "servers" and "ring_changed" */
+    json_t
+        *outcome; /* the listing's last page, with "pool", "servers", "ring_changed", "routes" and "shadow" */
     struct sorter sorter;
     struct listed_item last;
 };
 
-/* Follows STORED_FLAGS and --prefix. Ends the program if the daemon refuses. `stored` must be zeroed. */
-void stored_fetch(struct stored *stored, const struct arguments *arguments, bool only_live);
+/* Follows --control-socket and --prefix. `pool` may be NULL if the daemon has only one. Ends the program if
+ * the daemon refuses. `stored` must be zeroed. */
+void stored_fetch(struct stored *stored, const struct arguments *arguments, const char *pool, bool only_live);
+/* Warns of each route that takes keys with the prefix to another pool. Returns how many they are. */
+size_t stored_warn_of_routes(const struct stored *stored);
 /* Warns of each server that could not be listed. Returns how many they are: all, or those that are read. */
 size_t stored_warn_of_gaps(const struct stored *stored, bool only_live);
 

@@ -62,6 +62,7 @@ static void flush_pool(struct flush_all *flush, const struct pool_config *holder
     struct op *op = op_create(flush->worker, pool == holder ? &flush->real : &flush->shadows,
                               &flush->asker->form, SLICE(""));
     op->tag = (uint16_t)holder->index;
+    router->pool->flushes += pool != holder;
     flush->awaited += pool == holder;
     flush->pending++;
     if (client->rights->tree)

@@ -59,34 +59,44 @@ static void list_next_server(struct tenant_flush *flush)
 {
     const struct route_table *table = flush->table;
     const struct route_server *server = &table->servers[flush->next_server++];
-    bool is_out = !ring_serves(table->view.now, server->server->id);
     if (server->down || server->server->version < LISTS_ALL_SINCE) {
         fail(flush, UNLISTED);
         return;
     }
-    if (is_out && !table->settings->stale_protection) /* it would get no debts */
-        fail(flush, UNDELETED);
     struct scan_filter filter = {.wants = is_tenants, .context = &flush->order, .view = table->view};
     flush->scan =
         scan_start(server->server, table->config, table->settings, flush->order.spool_directory, &filter);
+}
+
+static const struct route_server *listed_server(const struct tenant_flush *flush)
+{
+    return &flush->table->servers[flush->next_server - 1];
+}
+
+static void delete_key(struct tenant_flush *flush, struct slice key)
+{
+    struct router *router = flush->router;
+    struct request request;
+    request_begin_delete(&request, key);
+    flush->pending++;
+    split_route(router, flush->order.pool, route_make_op(router, &flush->parent, &request), &request, NULL);
+    if (flush->table->settings->stale_protection)
+        return;
+    flush->pending++;
+    connection_ask(router_connection(router, listed_server(flush)), &flush->parent, &request, 0);
 }
 
 /* Returns whether the scan is over. */
 static bool delete_listed(struct tenant_flush *flush)
 {
     struct listed_item item;
-    struct request request;
     bool gives_up = flush->router->worker->exiting;
-    while (!gives_up && flush->pending < DELETES_IN_FLIGHT && scan_take(flush->scan, &item)) {
-        request_begin_delete(&request, listed_key(&item));
-        flush->pending++;
-        split_route(flush->router, flush->order.pool, route_make_op(flush->router, &flush->parent, &request),
-                    &request, NULL);
-    }
+    while (!gives_up && flush->pending < DELETES_IN_FLIGHT && scan_take(flush->scan, &item))
+        delete_key(flush, listed_key(&item));
     struct scan_progress progress = scan_progress(flush->scan);
     if (progress.state == SCAN_FAILED)
         log_warning(SERVER_FORMAT "could not be listed for a tenant's flush_all: %s", flush->order.pool->name,
-                    server_label(flush->table->servers[flush->next_server - 1].server).name, progress.error);
+                    server_label(listed_server(flush)->server).name, progress.error);
     if (progress.state == SCAN_RUNNING && !gives_up)
         return false;
     if (progress.state != SCAN_ENDED)
@@ -142,7 +152,7 @@ static void on_poll(struct timer *timer)
 static void on_deleted(struct op *op, const struct reply *reply)
 {
     struct tenant_flush *flush = CONTAINER_OF(op->parent, struct tenant_flush, parent);
-    if (reply_is_error(reply))
+    if (!reply || reply_is_error(reply))
         fail(flush, UNDELETED);
     op_free(flush->router->worker, op);
     if (--flush->pending <= DELETES_IN_FLIGHT / 2 && !flush->is_sending)

@@ -36,10 +36,9 @@ void request_vet(struct request *request, struct request_terms terms)
     request_refuse(request, error);
 }
 
-/* An expiry of 0 is never, one above 30 days is a Unix time, and a negative one is already past. */
 static int32_t capped(int32_t expiry, uint32_t max_ttl, time_t now)
 {
-    int64_t left = expiry > EXPIRY_RELATIVE_MAX ? expiry - now : expiry;
+    int64_t left = request_time_left(expiry, now);
     if (expiry == 0 || left > max_ttl)
         return (int32_t)max_ttl;
     return left > 0 ? (int32_t)left : -1;

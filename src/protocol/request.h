@@ -129,6 +129,13 @@ static inline struct request *request_copy_to(struct request *copy, const struct
 /* Makes a request that deletes a key of any bytes. */
 void request_begin_delete(struct request *request, struct slice key);
 
+/* An expiry of 0 is never, one above 30 days is a Unix time, and a negative one is already past. This gives
+ * the seconds that are left of any but the first. */
+static inline int64_t request_time_left(int32_t expiry, time_t now)
+{
+    return expiry > EXPIRY_RELATIVE_MAX ? expiry - now : expiry;
+}
+
 /* Caps each expiry that the request sets at `max_ttl` seconds. A date becomes a number of seconds, so that
  * the server's clock has no say. */
 void request_cap_ttl(struct request *request, uint32_t max_ttl, time_t now);

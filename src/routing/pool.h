@@ -20,6 +20,7 @@ struct pool {
     struct stats_history *stats_history;
     atomic_uint references;
     atomic_uint listeners; /* that may still send it requests */
+    atomic_uint flushes;   /* that it has been sent as a shadow */
     uint32_t router_count;
     struct router routers[];
 };

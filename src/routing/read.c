@@ -70,6 +70,7 @@ static void send_to(struct router *router, struct op *op, const struct choice *c
     struct connection *connection = router_connection(router, choice->server);
     op->on_return = read_returned;
     op->mark = choice->mark;
+    op->adds_token = op->mark != MARK_NONE && op->form.command == COMMAND_MG && !meta_find(op->request, 'c');
     /* A hit on the short cut is timed from now, which would leave out a wait or another replica. */
     op->takes_short_cut = op->form.command == COMMAND_GET && op->parent->type->on_hit &&
                           op->read_at == (uint32_t)router->worker->now &&
@@ -83,7 +84,7 @@ static void send_to(struct router *router, struct op *op, const struct choice *c
         struct request request = *op->request;
         if (router->table->tags_tokens)
             cas_untag_request(&request, choice->server->server->cas_tag);
-        if (op->mark != MARK_NONE && request.form.command == COMMAND_MG && !meta_find(&request, 'c'))
+        if (op->adds_token)
             meta_add(&request, 'c', 0);
         connection_send(connection, op, &request);
     }
@@ -165,9 +166,7 @@ static bool is_hidden(const struct op *op, const struct reply *reply)
 /* Whether a token in the reply is there only for the mark's sake. */
 static bool has_spare_token(const struct op *op)
 {
-    if (op->form.command != COMMAND_MG)
-        return op->sent_as != op->form.command;
-    return op->mark != MARK_NONE && !meta_find(op->request, 'c');
+    return op->form.command == COMMAND_MG ? op->adds_token : op->sent_as != op->form.command;
 }
 
 void read_returned(struct op *op, struct connection *connection, const struct reply *reply)

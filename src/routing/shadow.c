@@ -27,6 +27,7 @@ struct shadowed {
     struct request *request;
     uint64_t started_at;
     size_t weight;
+    unsigned flushes; /* the shadow's count, from before the real pool had the request */
     struct key_lock lock;
 };
 
@@ -64,10 +65,29 @@ static void release(struct shadowed *shadowed)
     free(shadowed);
 }
 
+/* A flush does not wait in line with the writes, so one that it may have overtaken is taken back. */
+static bool takes_back(struct shadowed *shadowed)
+{
+    struct router *router = shadow_router(shadowed);
+    struct request *request = shadowed->request;
+    unsigned flushes = router->pool->flushes;
+    if (!request->form.writes || flushes == shadowed->flushes)
+        return false;
+    shadowed->flushes = flushes;
+    request_begin_delete(request, request->key);
+    split_route(router, shadowed->pool->shadow.pool, route_make_op(router, &shadowed->parent, request),
+                request, NULL);
+    return true;
+}
+
 static void on_shadow_end(struct op *op, const struct reply *reply)
 {
     struct shadowed *shadowed = CONTAINER_OF(op->parent, struct shadowed, parent);
     struct router *router = shadow_router(shadowed);
+    if (op != shadowed->op) /* the first stays, since the lock has its key */
+        op_free(router->worker, op);
+    if (takes_back(shadowed))
+        return;
     count(shadowed, SIDE_SHADOW, reply);
     if (shadowed->request->form.writes) {
         counter_add(&counters_of(shadowed)->missed_writes, reply->code == REPLY_SERVER_ERROR);
@@ -75,7 +95,7 @@ static void on_shadow_end(struct op *op, const struct reply *reply)
     }
     router->shadow_weight -= shadowed->weight;
     router->worker->background_ops--;
-    op_free(router->worker, op);
+    op_free(router->worker, shadowed->op);
     release(shadowed);
 }
 
@@ -192,5 +212,6 @@ void shadow_route(struct pool_map *map, const struct pool_config *pool, struct o
                                   .op = op,
                                   .request = request_copy(request),
                                   .started_at = router->worker->now};
+    shadowed->flushes = shadow_router(shadowed)->pool->flushes;
     split_route(router, pool, route_make_op(router, &shadowed->parent, request), request, asker);
 }

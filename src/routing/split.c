@@ -20,10 +20,17 @@ static bool has_flags_of_head(const struct request *request)
                                                                     : flags && flags->number == HEAD_FLAGS;
 }
 
+/* A large setting may well be the servers' item limit, which also counts the key and a header. */
+static uint64_t largest_whole(const struct pool_config *pool)
+{
+    enum { KEY_AND_HEADER = 1 << 10 };
+    return pool->split_values_over - (pool->split_values_over > PIECE_MAX ? KEY_AND_HEADER : 0);
+}
+
 bool split_stores(const struct pool_config *pool, const struct request *request)
 {
     return pool->split_values_over > 0 && command_length_place(request->form.command) > 0 &&
-           !joins(request) && (request->value.length > pool->split_values_over || has_flags_of_head(request));
+           !joins(request) && (request->value.length > largest_whole(pool) || has_flags_of_head(request));
 }
 
 /* What is appended to a head stays beside it, and a head is no number, so most commands need no help. */

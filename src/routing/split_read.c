@@ -9,12 +9,15 @@
 #include "routing/split_steps.h"
 
 enum { ATTEMPTS_MAX = 3 };
+/* A command may expire the head and still be owed the value. The pieces then stay for this many seconds. */
+enum { LAST_READ_WITHIN = 60 };
 
 struct split_read {
     struct split split;
     struct split_asker asker;
     LIST_ENTRY(split_read) in_queue;
     uint32_t attempts;
+    bool has_looked_first;   /* and found the head, as the command will leave none to look at */
     struct found_head found; /* its slices last only if the kept reply has the value */
     struct buffer answer;
 };
@@ -112,24 +115,45 @@ static void on_touched(struct piece_run *run)
     }
 }
 
-static void follow_head(struct split *split, const struct reply *reply)
+static int32_t expiry_of(const struct request *request)
 {
-    const struct request *request = split->request;
-    const struct meta_flag *expiry = meta_find(request, 'T');
+    const struct meta_flag *flag = meta_find(request, 'T');
+    return flag ? meta_expiry(flag) : request->expiry;
+}
+
+static bool touches(const struct request *request)
+{
     enum command command = request->form.command;
-    if (!split_find_head(split, reply, &read_of(split)->found)) {
-        if (command_reads(command))
-            split_look(split, delete_if_lost);
-        else
-            end_with(read_of(split), split_kept(split));
-        return;
-    }
+    return command == COMMAND_MG ? meta_find(request, 'T') != NULL
+                                 : request->form.writes && command != COMMAND_MS;
+}
+
+static bool expires_at_once(const struct request *request)
+{
+    return touches(request) && expiry_of(request) != 0 &&
+           request_time_left(expiry_of(request), time(NULL)) <= 0;
+}
+
+static void touch_pieces(struct split *split)
+{
+    struct reply reply = split_kept(split);
     split->run.head = read_of(split)->found.head;
-    split->run.expiry = expiry ? meta_expiry(expiry) : request->expiry;
-    if (command == COMMAND_MG ? expiry != NULL : request->form.writes && command != COMMAND_MS)
+    split->run.expiry =
+        has_value(&reply) && expires_at_once(split->request) ? LAST_READ_WITHIN : expiry_of(split->request);
+    if (touches(split->request))
         piece_run_start(&split->run, PIECES_TOUCH, on_touched);
     else
         on_touched(&split->run);
+}
+
+static void follow_head(struct split *split, const struct reply *reply)
+{
+    if (split_find_head(split, reply, &read_of(split)->found))
+        touch_pieces(split);
+    else if (command_reads(split->request->form.command))
+        split_look(split, delete_if_lost);
+    else
+        end_with(read_of(split), split_kept(split));
 }
 
 /* Takes out the flags of an `mg` that did not ask for them. */
@@ -160,6 +184,8 @@ static void take_reply(struct split *split, const struct reply *reply)
     struct reply kept = split_kept(split);
     if (has_value(&kept))
         follow_head(split, &kept);
+    else if (read_of(split)->has_looked_first)
+        touch_pieces(split);
     else
         split_look(split, follow_head);
 }
@@ -176,6 +202,12 @@ static void send_command(struct split *split, const struct reply *unused)
         miss(read_of(split));
 }
 
+static void take_first_look(struct split *split, const struct reply *reply)
+{
+    read_of(split)->has_looked_first = split_find_head(split, reply, &read_of(split)->found);
+    send_command(split, NULL);
+}
+
 void split_read_start(struct router *router, struct op *op, const struct request *request,
                       const struct split_asker *asker)
 {
@@ -183,7 +215,10 @@ void split_read_start(struct router *router, struct op *op, const struct request
     split_begin(&read->split, router, op, request);
     if (asker)
         read->asker = *asker;
-    send_command(&read->split, NULL);
+    if (expires_at_once(request))
+        split_look(&read->split, take_first_look);
+    else
+        send_command(&read->split, NULL);
 }
 
 void split_queue_resume(struct split_queue *queue, const struct op *op)

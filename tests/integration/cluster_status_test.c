@@ -195,7 +195,7 @@ START_TEST(status_tells_of_missing_copies_until_they_are_back)
     cache_restart(watched.cluster.caches[0]);
     WAIT_UNTIL(figure(&proxy, "missing_copies") == 0);
     ck_assert_pstr_eq(cache_get(watched.cluster.caches[0], "key"), "value");
-    expect_text(web_json(watched.admin, "/api/v1/status"), "pools/0/health", "healthy");
+    WAIT_UNTIL(strstr(web_ask(watched.admin, "GET /api/v1/status").body, "\"health\":\"healthy\""));
 }
 END_TEST
 

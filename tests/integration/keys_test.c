@@ -1,5 +1,6 @@
 /* mcringctl keys and purge, against real servers. */
 #include "support/harness.h"
+#include "support/site.h"
 #include "support/watched.h"
 
 #include <stdlib.h>
@@ -182,6 +183,22 @@ START_TEST(a_server_that_cannot_list_is_a_failure)
 }
 END_TEST
 
+START_TEST(keys_that_a_route_takes_elsewhere_are_pointed_out)
+{
+    struct site *site =
+        site_start("main:\n  listen: 127.0.0.1:11211\n  servers: [cache-1:11211]\n"
+                   "  routes: [{prefix: 's:', pool: sessions}]\nsessions:\n  servers: [cache-2:11211]\n"
+                   "front:\n  listen: 127.0.0.1:11212\n  routes: [{prefix: '', pool: main}]\n");
+    const char *flags = text("--control-socket %s --prefix", scratch_path("control"));
+    wire_set(site_client(site, 1), "s:1", "v");
+    fail_with(0, "to pool sessions", text("keys --pool main %s s", flags));
+    fail_with(1, "to pool sessions", text("purge --yes --pool main %s s:1", flags));
+    fail_with(1, "has only routes", text("purge --yes --pool front %s s:", flags));
+    succeed(text("purge --yes --pool main %s other:", flags));
+    ck_assert(strstr(succeed(text("purge --yes --pool sessions %s s:", flags)), "deleted 1 keys"));
+}
+END_TEST
+
 /* The servers may freeze when only the control thread has deletes under way, which no metric shows. */
 static bool freezes_a_routed_delete(struct watched *watched)
 {
@@ -221,6 +238,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, copies_that_are_not_read_are_not_listed_but_are_purged);
     tcase_add_test(tcase, a_server_that_is_out_fails_the_purge_and_gets_its_debts);
     tcase_add_test(tcase, a_server_that_cannot_list_is_a_failure);
+    tcase_add_test(tcase, keys_that_a_route_takes_elsewhere_are_pointed_out);
     tcase_add_test(tcase, the_proxy_stops_with_deletes_under_way);
     return suite;
 }

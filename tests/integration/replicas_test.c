@@ -106,7 +106,7 @@ static bool give_same_token(struct wire *first, struct wire *second, const char 
 {
     uint64_t one = token_of(first, key), other = token_of(second, key);
     if (one != other)
-        wire_set(one < other ? first : second, key, "2");
+        wire_set(one < other ? first : second, key, one < other ? "a" : "b");
     return one == other;
 }
 
@@ -124,9 +124,12 @@ START_TEST(a_token_works_only_on_the_server_that_gave_it)
 
     /* The other server is brought to give its copy the same number. */
     struct wire *first = wire_open(farm.caches[0]->address), *second = wire_open(farm.caches[1]->address);
+    wire_set(first, key, "a");
+    wire_set(second, key, "b");
     WAIT_UNTIL(give_same_token(first, second, key));
-    token = token_of(farm.client, key);
-    farm_cut(&farm, 'a');
+    wire_send(farm.client, "mg %s c v\r\n", key);
+    token = strtoull(wire_line(farm.client) + strlen("VA 1 c"), NULL, 10);
+    farm_cut(&farm, wire_line(farm.client)[0]); /* the one that answered, which is b if a seems slow */
     wire_ask(farm.client,
              text("cas %s 0 0 1 %" PRIu64 "\r\n3\r\nmd %s C%" PRIu64 "\r\n", key, token, key, token),
              "EXISTS\r\nEX\r\n");

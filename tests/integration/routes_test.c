@@ -239,6 +239,9 @@ START_TEST(mistakes_are_named)
          "would not confine"},
         {MAIN TO_OTHER "  allowed_prefixes: ['o:x']\nother: {servers: [cache-1:11211]}\n",
          "would not confine"},
+        {MAIN TO_OTHER "  allowed_prefixes: ['o:']\n  spare_servers: [cache-3:11211]\n" OTHER
+                       "  spare_servers: [cache-3:11211]\n",
+         "would not confine"},
         {MAIN "  split_values_over: 1m\n  distribution: random\n", "keys have no home"},
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {

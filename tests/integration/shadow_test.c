@@ -102,6 +102,37 @@ START_TEST(a_stalled_shadow_delays_nobody_and_holds_little)
 }
 END_TEST
 
+START_TEST(a_write_that_waits_for_the_shadow_does_not_outlast_a_flush)
+{
+    start(SHADOWED);
+    wire_set(client, "k", "1");
+    await_in_shadow("k", "1");
+    cache_freeze(site->caches[2]);
+    wire_set(client, "k", "2");
+    wire_set(client, "k", "3");
+    wire_ask(client, "flush_all\r\n", "OK\r\n");
+    cache_resume(site->caches[2]);
+    WAIT_UNTIL(figure("latency_seconds_count") == 3);
+    ck_assert_ptr_null(cache_get(site->caches[2], "k"));
+}
+END_TEST
+
+START_TEST(purge_takes_the_keys_from_the_shadow_too)
+{
+    start(SHADOWED);
+    wire_set(client, "page:1", "v");
+    wire_set(client, "page:evicted", "v");
+    wire_set(client, "user:1", "v");
+    WAIT_UNTIL(cache_items(site->caches[2]) == 3);
+    wire_ask(wire_open(site->caches[1]->address), "delete page:evicted\r\n", "DELETED\r\n");
+    struct outcome ran =
+        run(MCRINGCTL " purge --pool main --prefix page: --yes --control-socket %s", scratch_path("control"));
+    ck_assert_msg(ran.status == 0 && strstr(ran.output, "deleted 1 keys") && strstr(ran.output, "3 copies"),
+                  "%s%s", ran.output, ran.errors);
+    ck_assert(cache_items(site->caches[1]) == 1 && cache_items(site->caches[2]) == 1);
+}
+END_TEST
+
 START_TEST(a_warmed_shadow_takes_over)
 {
     start(SHADOWED "shop:\n  listen: 127.0.0.1:11212\n  allowed_prefixes: ['shop:']\n  routes: [{prefix: '', "
@@ -124,6 +155,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_recipe_shadows_all_traffic_of_a_share);
     tcase_add_loop_test(tcase, the_real_pool_decides, 0, 2);
     tcase_add_loop_test(tcase, a_stalled_shadow_delays_nobody_and_holds_little, 0, 2);
+    tcase_add_test(tcase, a_write_that_waits_for_the_shadow_does_not_outlast_a_flush);
+    tcase_add_test(tcase, purge_takes_the_keys_from_the_shadow_too);
     tcase_add_test(tcase, a_warmed_shadow_takes_over);
     return suite;
 }

@@ -52,6 +52,37 @@ START_TEST(the_recipe_stores_values_above_the_item_limit)
 }
 END_TEST
 
+START_TEST(the_setting_may_be_the_servers_item_limit)
+{
+    start("main:\n  listen: 127.0.0.1:11211\n  split_values_over: 1m\n  servers: [cache-1:11211]\n");
+    const char *key = text_repeat("k", 250);
+    for (size_t below = 0; below <= 1200; below += 100) {
+        const char *value = text_repeat("v", (1 << 20) - below);
+        wire_set(client, key, value);
+        expect_value(key, value);
+    }
+}
+END_TEST
+
+START_TEST(a_command_that_expires_a_value_still_finds_it)
+{
+    const char *const commands[][2] = {{"gat -1 k", "VALUE k 0 2800\r\n%sEND\r\n"},
+                                       {"gat 2592001 k", "VALUE k 0 2800\r\n%sEND\r\n"},
+                                       {"mg k v T-1", "VA 2800\r\n%s"},
+                                       {"mg k s f T-1", "HD s2800 f0\r\n"},
+                                       {"touch k -1", "TOUCHED\r\n"}};
+    start(ONE_SERVER);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const char *gap = strstr(commands[i][1], "%s");
+        wire_set(client, "k", large);
+        wire_ask(client, text("%s\r\n", commands[i][0]),
+                 gap ? text("%.*s%s\r\n%s", (int)(gap - commands[i][1]), commands[i][1], large, gap + 2)
+                     : commands[i][1]);
+        ck_assert_ptr_null(wire_get(client, "k"));
+    }
+}
+END_TEST
+
 /* One server gets each conversation as it is. A dollar stands for the large value. */
 START_TEST(commands_keep_their_meaning)
 {
@@ -259,6 +290,8 @@ Suite *test_suite(void)
     TCase *tcase = harness_case(suite, "split values");
     tcase_add_test(tcase, the_recipe_stores_values_above_the_item_limit);
     tcase_add_loop_test(tcase, commands_keep_their_meaning, 0, 2);
+    tcase_add_test(tcase, the_setting_may_be_the_servers_item_limit);
+    tcase_add_test(tcase, a_command_that_expires_a_value_still_finds_it);
     tcase_add_test(tcase, a_stale_value_keeps_its_one_winner);
     tcase_add_test(tcase, the_stored_format_is_as_documented);
     tcase_add_test(tcase, no_value_of_a_clients_passes_for_a_head);

@@ -149,9 +149,19 @@ START_TEST(a_flush_fails_while_a_server_is_down)
 }
 END_TEST
 
+START_TEST(a_flush_finds_keys_that_have_no_home)
+{
+    start(MAIN "  distribution: random\n" SHOP);
+    fill(owner, "blog:");
+    fill(tenant, "shop:");
+    wire_ask(tenant, "flush_all\r\n", "OK\r\n");
+    ck_assert_uint_eq(count_items(), KEYS);
+}
+END_TEST
+
 START_TEST(a_drained_server_returns_without_the_flushed_keys)
 {
-    start(MAIN SHOP);
+    start(text(MAIN "  stale_protection: %s\n" SHOP, _i ? "false" : "true"));
     fill(tenant, "shop:");
     fill(owner, "blog:");
     ck_assert_int_eq(run(MCRINGCTL " drain --control-socket %s b", scratch_path("control")).status, 0);
@@ -273,7 +283,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_value_that_is_too_large_deletes_nothing_of_others);
     tcase_add_loop_test(tcase, a_flush_removes_every_copy_of_its_own_keys_only, 0, 2);
     tcase_add_test(tcase, a_flush_fails_while_a_server_is_down);
-    tcase_add_test(tcase, a_drained_server_returns_without_the_flushed_keys);
+    tcase_add_test(tcase, a_flush_finds_keys_that_have_no_home);
+    tcase_add_loop_test(tcase, a_drained_server_returns_without_the_flushed_keys, 0, 2);
     tcase_add_loop_test(tcase, a_flush_holds_through_other_proxies, 0, 2);
     tcase_add_test(tcase, a_flush_follows_routes_and_stripped_prefixes);
     tcase_add_test(tcase, no_prefix_leads_to_others_keys_or_the_proxys_own);
