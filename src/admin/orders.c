@@ -83,6 +83,14 @@ static bool is_to_be_drained(const struct node *node)
     return node->order == ORDER_NONE ? is_drained(node) : !order_restores(node->order);
 }
 
+/* In a cluster, the order may have been given to another proxy. */
+static bool is_being_drained(const struct node *node)
+{
+    const struct ring *next = node->coordinator->view.next;
+    return node->order == ORDER_NONE && next ? ring_standing(next, node->server->id)->drained
+                                             : is_to_be_drained(node);
+}
+
 /* Returns false, having refused the request, if the pool cannot do it. */
 static bool select_servers(struct order *order, const struct service *service, struct parameter name)
 {
@@ -95,14 +103,14 @@ static bool select_servers(struct order *order, const struct service *service, s
         if (node->left_at > 0)
             continue;
         if (!http_names(name, label->name) && !http_names(name, address_format(&label->address).text)) {
-            leaves_one_up |= node->in_service && !is_to_be_drained(node);
+            leaves_one_up |= node->in_service && !is_being_drained(node);
             continue;
         }
         struct subject *subject = add_subject(order, service);
         *subject = (struct subject){.pool = subject->pool,
                                     .server = *label,
                                     .server_id = node->server->id,
-                                    .changes = is_to_be_drained(node) != order->drains};
+                                    .changes = is_being_drained(node) != order->drains};
         changes |= subject->changes;
         takes_one_up |= node->in_service;
         is_marked |= node->is_marked;

@@ -90,6 +90,12 @@ static inline struct slice op_key(const struct op *op)
     return (struct slice){op->bytes, op->key_length};
 }
 
+/* Whether an op that is routed has a `request`. */
+static inline bool op_keeps_request(const struct request_form *form)
+{
+    return form->command != COMMAND_GET && form->command != COMMAND_GETS;
+}
+
 static inline void op_end(struct op *op, const struct reply *reply)
 {
     op->parent->type->on_end(op, reply);

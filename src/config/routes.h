@@ -64,6 +64,9 @@ bool routes_allow(const struct pool_config *pool, const struct rights *rights, s
 bool routes_allow_stored(const struct pool_config *pool, const struct rights *rights,
                          const struct pool_config *holder, struct slice key);
 
+/* False only if no client can have stored the key in `holder`. */
+bool routes_may_store(const struct config *config, const struct pool_config *holder, struct slice key);
+
 struct reached {
     bool stores;                            /* its servers may get the client's keys */
     const struct route_config *stripped_by; /* a route that leads straight to it, and is the first to strip */

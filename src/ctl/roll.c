@@ -199,6 +199,22 @@ static bool is_same_process(const json_t *earlier, const json_t *later)
            stat_of(earlier, "bytes_read") <= stat_of(later, "bytes_read");
 }
 
+/* The name of another server of its pools that has restarted since `earlier`, a list of the pools, or NULL.
+ */
+static const char *find_restarted(const struct roll *roll, const json_t *earlier)
+{
+    const json_t *pool, *server;
+    size_t i, n;
+    json_array_foreach (earlier, i, pool) {
+        const json_t *later = progress_pool(&roll->progress, remote_text(pool, "name"));
+        json_array_foreach (json_object_get(pool, "servers"), n, server)
+            if (progress_server(pool, roll->address) && progress_is(server, "in_service") &&
+                !is_same_process(server, progress_server(later, remote_text(server, "address"))))
+                return remote_text(server, "name");
+    }
+    return NULL;
+}
+
 /* ---- One server's turn */
 
 /* Gives the order in every pool that has the server. Returns the keys copied, or -1 if that is not known. */
@@ -270,15 +286,21 @@ static void take_turn(struct roll *roll)
     await_calm(roll);
     if (check_pools(roll, false) > evictions && spares_items)
         stop(roll, "the other servers evicted items during the hand-over (--allow-evictions goes on)");
-    json_t *before = json_incref(present(roll));
+    json_t *before = json_incref(present(roll)), *pools = json_incref(progress_pools(&roll->progress));
     if (!progress_is(before, "drained"))
         stop(roll, "it was restored meanwhile");
     run_command(roll, before);
     await_restart(roll, before);
 
     json_t *after = json_incref(present(roll));
+    bool have_evicted = check_pools(roll, false) > evictions && spares_items;
     move_keys(roll, false);
     progress_survey(&roll->progress);
+    if (find_restarted(roll, pools))
+        stop(roll, "server %s has stopped or restarted meanwhile, so keys may be lost",
+             find_restarted(roll, pools));
+    if (have_evicted)
+        stop(roll, "the other servers evicted items while they had its keys (--allow-evictions goes on)");
     if (!is_same_process(after, present(roll)))
         stop(roll, "it has stopped or restarted once more, so it may have lost keys");
 
@@ -290,6 +312,7 @@ static void take_turn(struct roll *roll)
     free(line);
     json_decref(before);
     json_decref(after);
+    json_decref(pools);
 }
 
 static void rehearse_turn(struct roll *roll, const json_t *server)

@@ -4,6 +4,10 @@
 
 #define STALLED_AFTER (100 * MILLISECOND)
 
+/* What a write takes besides its request once it has to wait, or goes to replicas: its op, which is then in
+ * no connection, its steps and its lock. That can come about at any time, so it is always counted. */
+enum { WAITING_WRITE_SIZE = 1 << 10 };
+
 /* An op owns its value. The copy in a connection's output is that connection's to count. */
 static uint64_t held_by(const struct client *client)
 {
@@ -11,7 +15,9 @@ static uint64_t held_by(const struct client *client)
     uint64_t answers = queue->bytes - queue->values;
     uint64_t held =
         queue->bytes + client->splits.bytes + buffer_length(&client->input) + buffer_length(&client->output);
-    if (answers > 0 || client_is_closed(client)) /* else its ops are all in connections */
+    held += (uint64_t)queue->copies * SMALL_REQUEST_SIZE + (uint64_t)queue->changes * WAITING_WRITE_SIZE;
+    if (answers > 0 || client->parent.holds > 0 ||
+        client_is_closed(client)) /* else its ops are all in connections */
         held += queue->length * sizeof(struct op);
     if (queue->blocker && queue->held_back)
         held += sizeof *queue->held_back + queue->held_back->value.length;

@@ -67,7 +67,8 @@ static void serve(struct client *client, struct buffer *input)
         rest.length = 0;
     client->waiting = rest.length > 0 && !queue_has_room(client);
     free_list_keep(input, &client->input, rest);
-    if (rest.length > 0 || client->queue.bytes > 0 || client->held > 0)
+    if (rest.length > 0 || client->queue.bytes > 0 || client->queue.copies > 0 || client->parent.holds > 0 ||
+        client->held > 0)
         client_mark_dirty(client);
 }
 

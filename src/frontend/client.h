@@ -25,6 +25,7 @@ struct queue {
     uint16_t length;
     uint16_t changes; /* writes and flushes in flight */
     uint16_t reads;   /* in flight */
+    uint16_t copies;  /* ops in flight that keep a copy of their request */
     uint16_t window;  /* how many may be */
     bool keeps_order; /* some change in flight is one that later requests may have to wait for */
 };

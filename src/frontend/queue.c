@@ -19,6 +19,7 @@ struct op *queue_add(struct client *client, struct router *router, const struct 
     op->length = (uint32_t)value_length;
     queue->length++;
     queue->reads += command_reads(form->command);
+    queue->copies += op_keeps_request(form);
     queue->bytes += value_length;
     queue->values += value_length;
     if (!queue_counts_as_change(form))
@@ -115,6 +116,7 @@ void queue_answer(struct op *op, const struct reply *reply)
     served_count(op, reply);
     queue->bytes -= op->length;
     queue->values -= op->length;
+    queue->copies -= op_keeps_request(&op->form);
     queue->changes -= queue_counts_as_change(&op->form);
     if (command_reads(op->form.command))
         adapt_window(queue, reply->bytes.length);

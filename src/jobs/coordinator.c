@@ -222,6 +222,7 @@ struct coordinator *coordinator_create(struct coordinator_host *host, uint64_t s
     coordinator->fleet->on_flush = flush_job_take_order;
     coordinator->store.peers.self = self;
     coordinator->step.on_time = on_time;
+    LIST_INSERT_HEAD(&host->coordinators, coordinator, in_host);
     flush_job_init(&coordinator->flush, coordinator);
     return coordinator;
 }
@@ -316,6 +317,8 @@ void coordinator_order_drain(struct coordinator *coordinator, struct node *node,
         node->empty |= coordinator->layout->options.distribution != DISTRIBUTION_RANDOM;
         node->sync_is_due = true;
     }
+    /* A hand-over that is called off leaves the server with all its keys. */
+    node->move.was_filled |= order_restores(order) && coordinator_serves(coordinator, node);
     node->was_restored = false;
     node->order = order;
     node->order_epoch = store_new_epoch(&coordinator->store);
@@ -373,6 +376,7 @@ void coordinator_free(struct coordinator *coordinator)
     for (uint32_t i = 0; i < coordinator->node_count; i++)
         node_free(coordinator->nodes[i]);
     timer_cancel(coordinator->worker, &coordinator->step);
+    LIST_REMOVE(coordinator, in_host);
     free(coordinator->nodes);
     free(coordinator->pools);
     buffer_free(&coordinator->flush.refusal);

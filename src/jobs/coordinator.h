@@ -22,6 +22,7 @@ struct coordinator_host {
     struct registry *registry; /* NULL without --etcd */
     const char *prefix, *proxy_name;
     uint64_t serial; /* of the last route table */
+    LIST_HEAD(, coordinator) coordinators;
 };
 
 struct coordinator {
@@ -54,6 +55,7 @@ struct coordinator {
     struct journal journal;
 
     struct timer step;
+    LIST_ENTRY(coordinator) in_host;
     enum { COORDINATOR_RUNNING, COORDINATOR_WINDING_DOWN, COORDINATOR_LEAVING } stage;
 };
 

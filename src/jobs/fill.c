@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "jobs/coordinator.h"
+#include "jobs/neighbours.h"
 
 #include <xxhash.h>
 
@@ -188,11 +189,32 @@ void fill_note_commit(struct coordinator *coordinator)
     fill->given_up = NULL;
 }
 
-static void end_copying(struct fill *fill)
+/* A server that has failed since a drain took keys of the drained server with it, unless they have replicas
+ * elsewhere. Another attempt would not find those, so this is no reason to keep that server drained. */
+static const struct node *find_failed_stand_in(const struct coordinator *coordinator)
 {
+    uint64_t drained_at = UINT64_MAX;
+    for (uint32_t i = 0; i < coordinator->node_count; i++) {
+        const struct node *node = coordinator->nodes[i];
+        if (node->out_since > node->failed_at && coordinator_will_serve(coordinator, node))
+            drained_at = MIN(drained_at, node->out_since);
+    }
+    for (uint32_t i = 0; coordinator->view.now->layout->replicas == 1 && i < coordinator->node_count; i++)
+        if (coordinator->nodes[i]->failed_at > drained_at)
+            return coordinator->nodes[i];
+    return NULL;
+}
+
+static void end_copying(struct coordinator *coordinator)
+{
+    struct fill *fill = &coordinator->fill;
+    const struct node *stand_in = find_failed_stand_in(coordinator);
     end_scan(fill);
     fingerprints_free(&fill->copied);
     memcpy(fill->outcome, fill->trouble, sizeof fill->outcome);
+    if (stand_in && !fill->outcome[0])
+        snprintf(fill->outcome, sizeof fill->outcome, "server %s failed while it stood in",
+                 stand_in->server->label.name);
     fill->is_done = true;
 }
 
@@ -214,7 +236,7 @@ void fill_review(struct coordinator *coordinator)
     if (view->phase == PHASE_FILLING && !fill->is_done &&
         coordinator->worker->now >= fill->started_at + coordinator->settings->warm_up_timeout * MILLISECOND) {
         snprintf(fill->trouble, sizeof fill->trouble, "warm_up_timeout has passed");
-        end_copying(fill);
+        end_copying(coordinator);
     }
 }
 
@@ -267,6 +289,13 @@ static const char *find_refusal(const struct coordinator *coordinator, const str
                         report->order == ORDER_DRAIN ? "drained" : "restored", why);
     }
     return why;
+}
+
+void fill_call_off_drains(struct coordinator *coordinator, uint64_t epoch)
+{
+    struct fill *fill = &coordinator->fill;
+    snprintf(fill->outcome, sizeof fill->outcome, "a server was restored meanwhile");
+    fill->refused = MAX(fill->refused, epoch);
 }
 
 void fill_review_reports(struct coordinator *coordinator, struct reports *reports)
@@ -342,8 +371,21 @@ static void on_copied(const struct copy_order *order, enum copy_outcome outcome,
         coordinator_wake(coordinator);
 }
 
-static void copy_item(struct coordinator *coordinator, struct slice key)
+static bool is_ours(struct coordinator *coordinator, const struct listed_item *item, const struct node *home)
 {
+    struct fill *fill = &coordinator->fill;
+    if (!fill->pass.has_neighbours || home == fill->source)
+        return true;
+    enum ownership ownership = neighbours_judge_copy(coordinator, listed_key(item), item->metadata.token,
+                                                     fill->source->server->id, home->server->id);
+    if (ownership == OWNERSHIP_UNKNOWN)
+        note_trouble(fill, home, "could not be filled", "another pool may have the same keys there");
+    return ownership == OWNERSHIP_OURS;
+}
+
+static void copy_item(struct coordinator *coordinator, const struct listed_item *item)
+{
+    struct slice key = listed_key(item);
     struct fill *fill = &coordinator->fill;
     const struct view *view = &coordinator->view;
     struct target source, homes[REPLICAS_MAX];
@@ -359,7 +401,7 @@ static void copy_item(struct coordinator *coordinator, struct slice key)
                                    .run = fill->run};
         order.fingerprint = XXH3_64bits_withSeed(
             key.data, key.length, home->server->id ^ coordinator->store.peers.self ^ fill->attempted_at);
-        if (fingerprints_have(&fill->copied, order.fingerprint))
+        if (fingerprints_have(&fill->copied, order.fingerprint) || !is_ours(coordinator, item, home))
             continue;
         pace_count(&fill->pace, coordinator->settings->warm_up_rate, coordinator->worker->now);
         if (copy_is_possible(coordinator, key, &order)) {
@@ -391,7 +433,7 @@ static void copy_more(struct coordinator *coordinator)
             return;
         }
         fill->keys_done++;
-        copy_item(coordinator, listed_key(&item));
+        copy_item(coordinator, &item);
     }
 }
 
@@ -429,12 +471,14 @@ static void scan_next_source(struct coordinator *coordinator)
     if (former)
         former->users--;
     if (!fill->source) {
-        end_copying(fill);
+        end_copying(coordinator);
         coordinator_wake(coordinator);
         return;
     }
     fill->source->users++;
-    fill->pass = (struct fill_pass){.keys_done = fill->keys_done, .keys_copied = fill->keys_copied};
+    fill->pass = (struct fill_pass){.has_neighbours = neighbours_exist(coordinator),
+                                    .keys_done = fill->keys_done,
+                                    .keys_copied = fill->keys_copied};
     scan_source(coordinator);
 }
 

@@ -26,7 +26,7 @@ struct fill {
     struct node *source;
     struct fill_pass {
         uint32_t number; /* over this source, from 0 */
-        bool must_repeat;
+        bool must_repeat, has_neighbours;
         uint64_t keys_done, keys_copied; /* before the first */
     } pass;
     struct scan *scan;
@@ -51,6 +51,8 @@ void fill_tend(struct coordinator *coordinator);
 
 /* Voids the orders to drain or refill that cannot be carried out, just before view_next() reads them. */
 void fill_review_reports(struct coordinator *coordinator, struct reports *reports);
+/* Voids the orders to drain up to this epoch, in every proxy of a cluster. */
+void fill_call_off_drains(struct coordinator *coordinator, uint64_t epoch);
 void fill_note_refusal(struct coordinator *coordinator, const struct node *node);
 /* The change is to take effect without a fill. `why` must last. */
 void fill_give_up(struct coordinator *coordinator, const char *why);

@@ -33,12 +33,16 @@ static bool is_ready(const struct coordinator *coordinator, const struct node *n
  */
 static void review_order(struct node *node, const struct standing *standing)
 {
+    const struct ring *next = node->coordinator->view.next;
+    bool stays =
+        standing->state == STATE_SERVING && !(next && ring_standing(next, node->server->id)->drained);
     if (node->order == ORDER_REFILL && standing->state != STATE_SERVING && node_order_was_refused(node))
         node->order = ORDER_DRAIN_COLD;
     bool has_ended = order_restores(node->order)
-                         ? standing->state == STATE_SERVING || (standing->drained && node->was_restored)
+                         ? stays || (standing->drained && node->was_restored)
                          : standing->drained || (node->order == ORDER_DRAIN && node_order_was_refused(node));
-    node->was_restored = order_restores(node->order) && !standing->drained && !has_ended;
+    node->was_restored =
+        order_restores(node->order) && !standing->drained && standing->state != STATE_SERVING;
     if (has_ended)
         node->order = ORDER_NONE;
 }

@@ -52,6 +52,7 @@ static void review_service(struct coordinator *coordinator, struct node *node)
         node->ejections++;
         node->ejected_at = (int64_t)clock_unix_milliseconds() * 1000;
         bool is_planned = ring_standing(coordinator->view.now, node->server->id)->drained;
+        node->failed_at = is_planned ? node->failed_at : now;
         log_write(is_planned ? LOG_LEVEL_NOTICE : LOG_LEVEL_WARNING, SERVER_FORMAT "is down: %s", NAMES(node),
                   reason);
     } else {
@@ -127,7 +128,8 @@ void journal_note_commit(struct coordinator *coordinator)
     coordinator->journal.totals.ring_changes++;
     coordinator->journal.layout_serial +=
         view->now->epoch == 0 || view->next->layout_id != view->now->layout_id;
-    if (view->now->epoch == 0 && former && former->ended == view->next->epoch)
+    if (view->now->epoch == 0 && former && former->ended == view->next->epoch &&
+        former->ended > coordinator->store.base_epoch)
         log_notice(POOL_FORMAT
                    "it last ran with other servers or another placement, so keys that have moved start cold",
                    coordinator->settings->name);

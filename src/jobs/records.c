@@ -296,7 +296,8 @@ static void note_if_empty(struct node *node)
     uint64_t connection = counter_read(&node->sync.connection->counters->connections_opened);
     bool has_restarted = node->record_seen_on != 0 && node->record_seen_on != connection;
     node->is_new |= outcome->lacked_record && node->record_seen_on == 0;
-    node->empty |= outcome->lacked_record && (!coordinator_serves(coordinator, node) ||
+    bool is_starting = coordinator->view.now->epoch == 0;
+    node->empty |= outcome->lacked_record && (is_starting || !coordinator_serves(coordinator, node) ||
                                               (has_restarted && coordinator->view.now->layout->replicas > 1));
     if (outcome->answered)
         node->record_seen_on = connection;

@@ -74,7 +74,8 @@ uint64_t tally_layout(struct cluster *cluster)
 
 struct votes {
     uint32_t down, ready;
-    uint64_t flags, order, order_epoch;
+    uint64_t flags, order, order_epoch; /* the order is the latest */
+    bool has_drain;
 };
 
 static int compare_with_report(const void *id, const void *report)
@@ -102,6 +103,7 @@ static void count_opinions(const struct shared_view *shared, uint64_t refused,
         votes->flags |= opinion->flags & (is_current ? OPINION_COLD | OPINION_EMPTY : OPINION_COLD);
         bool is_void = opinion->order >= ORDER_COUNT ||
                        (opinion->order == ORDER_DRAIN && opinion->order_epoch <= refused);
+        votes->has_drain |= is_current && !is_void && opinion->order == ORDER_DRAIN;
         if (is_current && !is_void && !record_epoch_is_absurd(opinion->order_epoch) &&
             opinion->order_epoch > votes->order_epoch) {
             bool has_failed = opinion->order == ORDER_REFILL && opinion->order_epoch <= refused;
@@ -139,6 +141,9 @@ static struct opinion decide(struct cluster *cluster, struct node *node, const s
     server->empty = flags & OPINION_EMPTY;
     server->order = (enum drain_order)votes->order;
     store_note_epoch(&cluster->coordinator->store, votes->order_epoch);
+    if (votes->has_drain && order_restores(server->order) &&
+        !is_out) /* or it would win once the restore ends */
+        fill_call_off_drains(cluster->coordinator, votes->order_epoch);
     node->is_outvoted = node->health.down && !server->down && !is_out;
     return (struct opinion){server->id, is_out ? flags : votes->down > 0 ? OPINION_DOWN : 0, 0, 0};
 }

@@ -187,9 +187,9 @@ bool item_was_claimed_by_fetch(const struct reply *fetched)
     return has_flag(fetched, 'W');
 }
 
-bool item_has_state(const struct reply *fetched)
+bool item_is_placeholder(const struct reply *fetched)
 {
-    return item_is_stale(fetched) || item_is_claimed(fetched);
+    return item_is_claimed(fetched) && !item_is_stale(fetched) && fetched->value.length == 0;
 }
 
 void item_begin_invalidate(struct request *request, struct slice key, uint64_t token)
@@ -218,8 +218,7 @@ bool item_begin_store(struct request *request, struct slice key, const struct re
     if (!slice_equals(token, SLICE("-1")) && (!number_parse(token, INT32_MAX, &ttl) || ttl == 0))
         return false;
     /* A placeholder that cannot be claimed would look like a proper value. */
-    if (item_is_claimed(fetched) && !item_is_stale(fetched) && fetched->value.length == 0 &&
-        (ttl == 0 || ttl >= EXPIRY_RELATIVE_MAX))
+    if (item_is_placeholder(fetched) && (ttl == 0 || ttl >= EXPIRY_RELATIVE_MAX))
         return false;
     begin_meta(request, COMMAND_MS, key);
     request->form.base64 |= has_flag(fetched, 'b');

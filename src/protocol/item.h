@@ -41,11 +41,10 @@ void item_begin_bump(struct request *request, struct slice key);
 bool item_equals(const struct reply *a, const struct reply *b);
 /* Whether it shows what this write left, given the write's answer. */
 bool item_is_result(const struct request *request, const struct reply *answer, const struct reply *fetched);
-/* Whether it is stale, or some client has the right to refill it. No store can give another item that state.
- */
-bool item_has_state(const struct reply *fetched);
+/* Whether it is the empty item that an `N` flag makes, which some client is about to refill. */
+bool item_is_placeholder(const struct reply *fetched);
 bool item_is_stale(const struct reply *fetched);
-/* Whether some client has that right; and whether the fetch itself has taken it. */
+/* Whether some client has the right to refill it; and whether the fetch itself has taken it. */
 bool item_is_claimed(const struct reply *fetched);
 bool item_was_claimed_by_fetch(const struct reply *fetched);
 /* Makes the item stale, with the right to refill it open again. `token` may be 0. */

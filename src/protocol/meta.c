@@ -25,6 +25,15 @@ static bool is_terse(const struct request *request)
     return request->form.command == COMMAND_MD || request->form.command == COMMAND_MA;
 }
 
+void meta_drop(struct request *request, char letter)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < request->meta_count; i++)
+        if (request->meta[i].letter != letter)
+            request->meta[kept++] = request->meta[i];
+    request->meta_count = (uint8_t)kept;
+}
+
 static bool decode_key(struct request *request)
 {
     request->key = key_decode(request->key, request->decoded_key);

@@ -21,6 +21,8 @@ static inline void meta_add(struct request *request, char letter, uint64_t numbe
     request->meta[request->meta_count++] = (struct meta_flag){.letter = letter, .number = number};
 }
 
+void meta_drop(struct request *request, char letter);
+
 /* The time in an N, R or T flag. */
 static inline int32_t meta_expiry(const struct meta_flag *flag)
 {

@@ -9,7 +9,7 @@
 enum { PASSES_MAX = 3 };
 
 /* Added to a target's number in an op's tag. */
-enum { IS_FETCH = 0x100, NO_TARGET = REPLICAS_MAX };
+enum { IS_FETCH = 0x100, IS_STATE = 0x200, NO_TARGET = REPLICAS_MAX };
 
 static uint32_t bit(uint32_t target)
 {
@@ -174,6 +174,45 @@ static uint32_t still_to_spread(const struct attempt *attempt)
     return all_targets(attempt) & ~(bit(attempt->decider + 1) - 1) & ~attempt->current & ~attempt->refused;
 }
 
+/* An `mg` that found its item has changed no value, so the same command brings the other copies into line. */
+static bool is_repeated(const struct attempt *attempt)
+{
+    return attempt->request->form.command == COMMAND_MG && !attempt->only_spreads &&
+           attempt->holders & bit(attempt->decider) && buffer_length(&attempt->compared) == 0;
+}
+
+static void repeat_on(struct attempt *attempt, uint32_t target)
+{
+    struct request request = *attempt->request;
+    for (const char *letter = "NCv"; *letter; letter++)
+        meta_drop(&request, *letter);
+    send_to(attempt, target, &request, IS_STATE);
+    attempt->current |= bit(target);
+}
+
+static void send_state(struct attempt *attempt, uint32_t target, const struct reply *fetched)
+{
+    struct request request;
+    item_begin_invalidate(&request, attempt->request->key, 0);
+    if (item_is_stale(fetched))
+        send_to(attempt, target, &request, IS_STATE);
+    item_begin_claim(&request, attempt->request->key);
+    if (item_is_claimed(fetched))
+        send_to(attempt, target, &request, IS_STATE);
+}
+
+/* Reading a stale item back takes the right to refill it, which no client would then get. */
+static void give_claim_back(struct attempt *attempt, uint32_t target, const struct reply *fetched)
+{
+    struct request request;
+    uint64_t token;
+    /* A command that compares tokens would fail if the token changed now. */
+    if (attempt->step == STEP_COMPARE || !item_was_claimed_by_fetch(fetched) || !cas_token(fetched, &token))
+        return;
+    item_begin_invalidate(&request, attempt->request->key, token);
+    send_to(attempt, target, &request, IS_STATE);
+}
+
 /* Where there is no item, there is no token to tell whether a delete has just been there. So only this
  * write's own result is put there, and never an older value that the delete was meant for. */
 static void spread(struct attempt *attempt)
@@ -187,17 +226,23 @@ static void spread(struct attempt *attempt)
         bool holds = attempt->holders & bit(target);
         if (!(targets & bit(target)))
             continue;
-        bool is_stored = !item_has_state(&fetched) &&
+        if (holds && is_repeated(attempt)) {
+            repeat_on(attempt, target);
+            continue;
+        }
+        bool is_stored = !item_is_placeholder(&fetched) &&
                          (holds || item_is_result(attempt->request, &answer, &fetched)) &&
                          item_begin_store(&request, attempt->request->key, &fetched, holds, time(NULL));
         if (is_stored && holds && attempt->tokens[target] != 0)
             meta_add(&request, 'C', attempt->tokens[target]);
-        if (is_stored)
+        if (is_stored) {
             send_to(attempt, target, &request, 0);
-        else if (holds)
+            send_state(attempt, target, &fetched);
+        } else if (holds) {
             remove_by_token(attempt, target);
-        else if (attempt->passes > 1 || !attempt->router->table->is_shared)
+        } else if (attempt->passes > 1 || !attempt->router->table->is_shared) {
             attempt->current |= bit(target); /* else another proxy may have put an older result there since */
+        }
     }
 }
 
@@ -207,7 +252,7 @@ static void fetch_result(struct attempt *attempt)
     if (attempt->has_fetched)
         return;
     buffer_free(&attempt->fetched);
-    if (!item_is_delicate(attempt->request))
+    if (!item_is_delicate(attempt->request) && !is_repeated(attempt))
         fetch(attempt, attempt->decider);
 }
 
@@ -352,12 +397,15 @@ static void take_spread(struct attempt *attempt, const struct op *op, const stru
 static void take_reply(struct attempt *attempt, const struct op *op, const struct reply *reply)
 {
     uint32_t target = op->tag % IS_FETCH;
+    if (op->tag & IS_STATE)
+        return;
     if (reply_is_error(reply) && (op->tag & IS_FETCH || !op->form.writes || attempt->step == STEP_CLEAR)) {
         attempt->silent |= bit(target);
         attempt->failure = FAILURE_UNSUPPORTED;
     } else if (op->tag & IS_FETCH) {
         keep(target == attempt->decider ? &attempt->fetched : &attempt->compared, reply->bytes);
         attempt->has_fetched = true;
+        give_claim_back(attempt, target, reply);
     } else if (attempt->step == STEP_LOOK || attempt->step == STEP_LOOK_AGAIN) {
         take_look(attempt, op, reply);
     } else if (attempt->step == STEP_DECIDE) {

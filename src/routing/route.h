@@ -27,7 +27,7 @@ static inline void route_op(struct router *router, struct op *op, const struct r
         router_refuse(router, op, ROUTE_TOO_OLD);
         return;
     }
-    if (commands[request->form.command].syntax != SYNTAX_KEYS)
+    if (op_keeps_request(&request->form))
         op_keep_request(router->worker, op, request);
     if (request->form.writes) {
         write_start(router, op);

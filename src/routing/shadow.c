@@ -111,15 +111,6 @@ static void send_in_turn(struct worker *worker, const struct task *task)
     split_route(shadow_router(shadowed), shadowed->pool->shadow.pool, shadowed->op, shadowed->request, NULL);
 }
 
-static void drop_flag(struct request *request, char letter)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < request->meta_count; i++)
-        if (request->meta[i].letter != letter)
-            request->meta[kept++] = request->meta[i];
-    request->meta_count = (uint8_t)kept;
-}
-
 /* The shadow has other items and other tokens, so it is told the real pool's decision, and makes none of its
  * own. Where that cannot be done, it loses the item. Returns false if there is nothing to tell. */
 static bool translate(struct request *request, const struct reply *reply)
@@ -127,7 +118,7 @@ static bool translate(struct request *request, const struct reply *reply)
     enum command command = request->form.command;
     const struct meta_flag *mode = meta_find(request, 'M');
     if (command_reads(command)) {
-        drop_flag(request, 'N');
+        meta_drop(request, 'N');
         request->form.writes &= command != COMMAND_MG || meta_find(request, 'T');
     } else if (reply->code == REPLY_SERVER_ERROR) {
         request_begin_delete(request, request->key);
@@ -138,10 +129,10 @@ static bool translate(struct request *request, const struct reply *reply)
     } else if (command == COMMAND_ADD || command == COMMAND_REPLACE || command == COMMAND_CAS) {
         request->form.command = COMMAND_SET;
     } else if (command == COMMAND_MS && mode && (mode->number == 'E' || mode->number == 'R')) {
-        drop_flag(request, 'M');
+        meta_drop(request, 'M');
     }
-    drop_flag(request, 'C');
-    drop_flag(request, 'E');
+    meta_drop(request, 'C');
+    meta_drop(request, 'E');
     return true;
 }
 

@@ -142,8 +142,11 @@ START_TEST(no_reader_gets_an_earlier_reply_or_a_copy_from_another_connection)
     wire_send(scene.client, "get hot hot\r\n");
     wire_expect(server, "gets hot\r\n");
     wire_send(scene.other, "get hot\r\nget behind\r\n");
-    wire_expect(server, "get behind\r\n");
+    struct wire *third = wire_open(scene.address);
+    wire_ask(third, "mn\r\n", "MN\r\n");
+    wire_ask(third, "mn\r\n", "MN\r\n"); /* by now the proxy has read those */
     send_hit(server, 'a');
+    wire_expect(server, "get behind\r\n");
     wire_send(server, "END\r\n");
     wire_expect(scene.client, "%s%sEND\r\n", hit, hit);
     wire_expect(server, "me hot\r\n");

@@ -221,6 +221,19 @@ START_TEST(the_total_budget_covers_what_waits_for_a_stalled_server)
 }
 END_TEST
 
+/* A thousand deletes take 10 kB to send, and a hundred times that to keep. */
+START_TEST(the_total_budget_covers_small_requests)
+{
+    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "--threads 1 --max-buffer-memory 8MiB");
+    for (int i = 0; i < CLUSTER_SIZE; i++)
+        cache_freeze(cluster.caches[i]);
+    for (int i = 0; i < 8; i++)
+        wire_send(wire_open(cluster.address), "%s", text_repeat("delete k\r\n", 1000));
+    mcring_await(cluster.mcring, "it held the most of --max-buffer-memory", 1);
+    ck_assert(is_served(cluster.client));
+}
+END_TEST
+
 START_TEST(clients_have_tcp_keepalive)
 {
     struct cluster cluster = cluster_start(_i == 0 ? "" : "tcpkeepalive: false", "");
@@ -276,6 +289,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_client_past_its_own_budget_is_closed);
     tcase_add_test(tcase, the_total_budget_closes_hoarders_and_is_returned);
     tcase_add_loop_test(tcase, the_total_budget_covers_what_waits_for_a_stalled_server, 0, COUNT_OF(stalls));
+    tcase_add_test(tcase, the_total_budget_covers_small_requests);
     tcase_add_loop_test(tcase, clients_have_tcp_keepalive, 0, 2);
     tcase_add_test(tcase, running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself);
     return suite;

@@ -53,6 +53,19 @@ START_TEST(after_a_cold_restart_the_mark_hides_no_new_item)
 }
 END_TEST
 
+/* The requests are sent with the mark, which is found to be void before their replies come. */
+START_TEST(a_restart_shows_no_token_that_was_not_asked_for)
+{
+    struct farm farm = drill_prepare(2, "");
+    const char *key = hide_items(&farm, "").list[0];
+    process_freeze(farm.mcring->process);
+    cache_restart(farm.caches[0]);
+    mcring_signal(farm.mcring, SIGCONT);
+    const char *answers = drill_exchange(farm.client, "ms %s 1\r\nx\r\nmg %s v\r\nmg %s\r\n", key);
+    ck_assert_msg(!strstr(answers, " c"), "%s", answers);
+}
+END_TEST
+
 /* Once while the proxy runs, and once while it does not. */
 START_TEST(after_a_warm_restart_the_mark_still_hides_the_old_items)
 {
@@ -187,6 +200,7 @@ Suite *test_suite(void)
     TCase *tcase = harness_case(suite, "lives");
     tcase_add_test(tcase, a_client_cannot_tell_that_a_mark_applies);
     tcase_add_loop_test(tcase, after_a_cold_restart_the_mark_hides_no_new_item, 0, 2);
+    tcase_add_test(tcase, a_restart_shows_no_token_that_was_not_asked_for);
     tcase_add_loop_test(tcase, after_a_warm_restart_the_mark_still_hides_the_old_items, 0, 2);
 
     tcase = harness_case(suite, "retiring");

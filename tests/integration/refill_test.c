@@ -1,6 +1,7 @@
 /* With replicas, the proxy keeps every copy alive, and makes again those that are lost. */
 #include "support/drill.h"
 #include "support/harness.h"
+#include "support/site.h"
 
 #define TWO "replicas: 2, "
 #define COMPLETE "the warm-up is complete"
@@ -37,6 +38,17 @@ START_TEST(restarts_one_by_one_lose_nothing)
         restart(&farm, "abc"[i]);
         ck_assert_uint_eq(farm_holding(&farm, "abc"[i], "1"), shares[i]);
     }
+}
+END_TEST
+
+START_TEST(a_replica_that_restarts_while_no_proxy_runs_is_refilled)
+{
+    struct farm farm = start("abc", TWO);
+    unsigned share = farm_holding(&farm, 'a', "1");
+    mcring_stop(farm.mcring);
+    cache_restart(farm.caches[0]);
+    drill_serve(&farm, "abc", TWO, "");
+    WAIT_UNTIL(farm_holding(&farm, 'a', "1") == share);
 }
 END_TEST
 
@@ -95,6 +107,65 @@ START_TEST(a_copy_keeps_its_key_its_staleness_and_the_right_to_refill)
     ck_assert_msg(strstr(unclaimed, " X") && strstr(unclaimed, " W"), "%s", unclaimed);
     ck_assert_msg(strstr(claimed, " X") && strstr(claimed, " Z"), "%s", claimed);
     ck_assert_str_eq(line_from(direct, "mg placeholder s"), "HD s0 Z");
+}
+END_TEST
+
+START_TEST(every_replica_keeps_an_item_that_a_client_is_refilling)
+{
+    struct farm farm = start("ab", TWO);
+    wire_ask(farm.client, "ms soon 1 T100\r\n1\r\nmd 0-key I\r\nmd 1-key I\r\nincr 1-key 1\r\n",
+             "HD\r\nHD\r\nHD\r\n2\r\n");
+    ck_assert_ptr_nonnull(strstr(line_from(farm.client, "mg soon N100 R200"), " W"));
+    ck_assert_ptr_nonnull(strstr(line_from(farm.client, "mg 0-key N100"), " W"));
+    wire_ask(farm.client, "incr soon 1\r\n", "2\r\n");
+    for (int i = 0; i < 2; i++) {
+        struct wire *direct = wire_open(farm.caches[i]->address);
+        wire_ask(direct, "mg soon v\r\n", "VA 1 Z\r\n2\r\n");
+        const char *claimed = line_from(direct, "mg 0-key s"), *unclaimed = line_from(direct, "mg 1-key s");
+        ck_assert_msg(strstr(claimed, " X") && strstr(claimed, " Z"), "%s", claimed);
+        ck_assert_msg(strstr(unclaimed, " X") && strstr(unclaimed, " W"), "%s", unclaimed);
+    }
+}
+END_TEST
+
+#define SAME_SERVERS "  servers: [cache-1:11211 a, cache-2:11211 b, cache-3:11211 c]\n"
+
+static void restart_and_await_warm_ups(struct site *site, unsigned number, unsigned count)
+{
+    cache_restart(site->caches[number]);
+    WAIT_UNTIL(site_metric(site, "mcring_pool_warm_ups_total{pool=\"two\"}") +
+                   site_metric(site, "mcring_pool_cold_joins_total{pool=\"two\"}") >=
+               count);
+}
+
+START_TEST(a_refill_brings_back_no_old_value_of_another_pool)
+{
+    struct site *site = site_start("main:\n  listen: 127.0.0.1:11211\n" SAME_SERVERS
+                                   "two:\n  listen: 127.0.0.1:11212\n  replicas: 2\n" SAME_SERVERS);
+    struct wire *client = site_client(site, 1);
+    wire_set(site_client(site, 2), "ready", "1");
+    keys_store(client, "old");
+    restart_and_await_warm_ups(site, 2, 1);
+    for (unsigned key = 0; key < FARM_KEYS; key++)
+        drill_exchange(client, "delete %s\r\n", text("%u-key", key));
+    restart_and_await_warm_ups(site, 1, 2);
+    mcring_await(site->mcring, "another pool may have the same keys", 1);
+    ck_assert_uint_eq(keys_holding(client, "old"), 0);
+}
+END_TEST
+
+START_TEST(pools_that_routes_keep_apart_may_share_servers)
+{
+    struct site *site =
+        site_start("main:\n  listen: 127.0.0.1:11211\n  routes: [{prefix: '1', pool: two}]\n" SAME_SERVERS
+                   "two:\n  replicas: 2\n" SAME_SERVERS);
+    struct wire *client = site_client(site, 1);
+    keys_store(client, "1");
+    restart_and_await_warm_ups(site, 2, 1);
+    restart_and_await_warm_ups(site, 1, 2);
+    ck_assert_uint_eq(mcring_log_count(site->mcring, "ended early"), 0);
+    for (unsigned key = 100; key < 200; key++)
+        ck_assert_pstr_eq(wire_get(client, text("%u-key", key)), "1");
 }
 END_TEST
 
@@ -196,6 +267,10 @@ Suite *test_suite(void)
     Suite *suite = suite_create("refill");
     TCase *tcase = harness_case(suite, "copies");
     tcase_add_test(tcase, restarts_one_by_one_lose_nothing);
+    tcase_add_test(tcase, a_replica_that_restarts_while_no_proxy_runs_is_refilled);
+    tcase_add_test(tcase, every_replica_keeps_an_item_that_a_client_is_refilling);
+    tcase_add_test(tcase, a_refill_brings_back_no_old_value_of_another_pool);
+    tcase_add_test(tcase, pools_that_routes_keep_apart_may_share_servers);
     tcase_add_test(tcase, what_is_written_in_a_stall_gains_its_second_copy);
     tcase_add_test(tcase, a_dead_servers_copies_are_made_again_elsewhere);
     tcase_add_test(tcase, each_key_is_copied_once_from_whichever_replica_has_it);

@@ -1,6 +1,7 @@
 /* With no state directory, the records on the servers carry stale protection from one run to the next. */
 #include "support/drill.h"
 #include "support/harness.h"
+#include "support/watched.h"
 
 static void end(struct farm *farm, bool crashes)
 {
@@ -91,6 +92,18 @@ START_TEST(a_restart_with_other_servers_is_like_a_reload)
 }
 END_TEST
 
+/* A mark is used before it is recorded. If the proxy dies in between, the next takes a later one. */
+static bool has_recorded_latest_mark(const struct farm *farm, char member)
+{
+    struct key_list records = drill_listing(farm, member, "mcring:ring:");
+    double epoch = number_at(web_json(farm->admin, "/api/v1/status"), "pools/0/epoch");
+    unsigned count = 0;
+    for (unsigned i = 0; i < records.count; i++)
+        count += text_count(cache_get(farm_cache(farm, member), records.list[i]) ?: "",
+                            text("\nmark %.0f ", epoch));
+    return count >= 2; /* by the pool's name, and by its layout */
+}
+
 START_TEST(marks_outlive_the_proxy_and_the_pools_name)
 {
     struct farm farm = drill_start(3, "ab", "", "1");
@@ -100,12 +113,14 @@ START_TEST(marks_outlive_the_proxy_and_the_pools_name)
     const char *key = drill_keys_on(&farm, 'c', "2").list[0];
     unsigned warm = keys_holding(farm.client, "2");
     wire_set(farm.client, key, "new");
+    WAIT_UNTIL(has_recorded_latest_mark(&farm, 'a') && has_recorded_latest_mark(&farm, 'b'));
     mcring_kill(farm.mcring);
     farm.pool = _i ? "renamed" : "main";
     drill_serve(&farm, "ab", "", "");
     ck_assert_uint_eq(keys_holding(farm.client, "1"), 0);
     ck_assert_uint_eq(keys_holding(farm.client, "2"), warm);
     ck_assert_pstr_eq(wire_get(farm.client, key), "new");
+    ck_assert_uint_eq(mcring_log_count(farm.mcring, "it last ran with other servers"), 0);
 }
 END_TEST
 

@@ -154,6 +154,49 @@ START_TEST(a_server_that_cannot_take_its_keys_back_stays_drained)
 }
 END_TEST
 
+START_TEST(it_fails_if_a_stand_in_loses_the_keys_meanwhile)
+{
+    struct farm farm = start("", "");
+    struct process *roll = begin_roll(&farm);
+    await_word(roll, 'a');
+    if (_i == 0) {
+        farm_cut(&farm, 'b');
+        farm_mend(&farm, 'b');
+    } else {
+        cache_restart(farm.caches[1]);
+    }
+    cache_restart(farm.caches[0]);
+    ck_assert_int_eq(process_wait(roll), 1);
+    ck_assert_msg(strstr(file_read(roll->log), "server b "), "%s", file_read(roll->log));
+}
+END_TEST
+
+START_TEST(a_restore_tells_of_a_stand_in_that_has_failed)
+{
+    struct farm farm = start("", "");
+    expect_ctl(&farm, "drain a", 0, "a is drained");
+    farm_cut(&farm, 'b');
+    expect_ctl(&farm, "restore a --wait", 1, "some of its keys are cold: server b ");
+}
+END_TEST
+
+START_TEST(a_restore_calls_off_a_hand_over_through_any_proxy)
+{
+    const char *flags = _i ? etcd_start((struct etcd_setup){0})->flags : "";
+    struct farm first = farm_prepare(4, ""), second = first;
+    drill_serve(&first, MEMBERS, "warm_up_rate: 1, ", flags);
+    if (_i)
+        drill_serve(&second, MEMBERS, "warm_up_rate: 1, ", flags);
+    const struct farm *other = _i ? &second : &first;
+    keys_store(first.client, "1");
+    expect_ctl(&first, "drain a --no-wait", 0, "handing its keys over");
+    mcring_await(other->mcring, "a warm-up has begun", 1);
+    expect_ctl(other, "restore a --wait", 0, "a is back in service");
+    mcring_await(first.mcring, "the warm-up was called off", 1);
+    ck_assert_uint_eq(drill_metric(&first, "server_drained"), 0);
+}
+END_TEST
+
 START_TEST(it_does_not_begin_if_keys_would_be_lost)
 {
     struct farm farm = start("", "-m 2 -I 512k"), unlisted = start("", "-X");
@@ -266,6 +309,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, it_stops_if_the_command_fails_or_restarts_nothing);
     tcase_add_test(tcase, a_server_that_cannot_take_its_keys_back_stays_drained);
     tcase_add_test(tcase, it_does_not_begin_if_keys_would_be_lost);
+    tcase_add_loop_test(tcase, it_fails_if_a_stand_in_loses_the_keys_meanwhile, 0, 2);
+    tcase_add_test(tcase, a_restore_tells_of_a_stand_in_that_has_failed);
+    tcase_add_loop_test(tcase, a_restore_calls_off_a_hand_over_through_any_proxy, 0, 2);
     tcase_add_test(tcase, no_shell_sees_a_name);
 
     tcase = harness_case(suite, "cluster");
