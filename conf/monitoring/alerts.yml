@@ -31,9 +31,11 @@ groups:
         annotations:
           summary: "Server {{ $labels.server }} of pool {{ $labels.pool }} keeps being ejected."
 
+      # A listener with routes answers only what it refuses, so its errors are also set against all that it is sent.
       - alert: McringRequestsFailing
         expr: >
           rate(mcring_pool_errors_total[5m]) / rate(mcring_pool_latency_seconds_count[5m]) > 0.01
+          unless rate(mcring_pool_errors_total[5m]) / sum without (command) (rate(mcring_pool_requests_total[5m])) <= 0.01
         for: 5m
         labels: {severity: critical}
         annotations:

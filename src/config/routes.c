@@ -84,23 +84,30 @@ bool routes_allow_stored(const struct pool_config *pool, const struct rights *ri
            (holder->stripped.length > 0 && is_allowed_name(pool, rights, holder, holder->stripped, key));
 }
 
+static const struct rights unconfined;
+
 /* Then a stored key does not tell which name a client had for it. */
-static bool strips_keys(const struct pool_config *pool)
+static bool strips_keys_for(const struct config *config, const struct pool_config *pool,
+                            const struct pool_config *holder)
 {
     bool strips = pool->knows_routing_prefixes;
     for (uint32_t i = 0; i < pool->route_count; i++)
         strips |= pool->routes[i].strip_prefix;
-    return strips;
+    if (!strips)
+        return false;
+    struct reached *reached = routes_reach(config, pool, &unconfined);
+    bool reaches = reached[holder->index].stores;
+    free(reached);
+    return reaches;
 }
 
 bool routes_may_store(const struct config *config, const struct pool_config *holder, struct slice key)
 {
-    static const struct rights unconfined;
     if (slice_starts_with(key, KEY_OF_PIECE))
         return holder->split_values_over > 0;
     for (const struct pool_config *pool = config->pools; pool < config->pools + config->pool_count; pool++) {
         const struct rights *rights = pool->user_count > 0 ? &unconfined : &pool->rights;
-        if (pool->shadow.pool == holder || strips_keys(pool) ||
+        if (pool->shadow.pool == holder || strips_keys_for(config, pool, holder) ||
             (pool->listens && routes_allow_stored(pool, rights, holder, key)))
             return true;
     }

@@ -124,12 +124,12 @@ static json_int_t stat_of(const json_t *server, const char *name)
     return progress_number(json_object_get(server, "stats"), name);
 }
 
-static json_int_t check_pool(struct roll *roll, const json_t *pool, const json_t *own, bool needs_room)
+static void check_pool(struct roll *roll, const json_t *pool, const json_t *own, bool needs_room)
 {
     const char *name = remote_text(pool, "name");
     const json_t *server;
     size_t i, count = 0;
-    json_int_t room = 0, evictions = 0;
+    json_int_t room = 0;
     if (json_is_string(json_object_get(pool, "obstacle")))
         stop(roll, "pool %s cannot hand keys over: %s", name, remote_text(pool, "obstacle"));
     json_array_foreach (json_object_get(pool, "servers"), i, server) {
@@ -147,27 +147,22 @@ static json_int_t check_pool(struct roll *roll, const json_t *pool, const json_t
          */
         if (stat_of(server, "evictions") == 0)
             room += MAX(stat_of(server, "limit_maxbytes") - stat_of(server, "bytes"), 0);
-        evictions += stat_of(server, "evictions");
     }
     if (count == 0)
         stop(roll, "pool %s has no other server to take its keys", name);
     if (needs_room && progress_is(own, "in_service") && stat_of(own, "bytes") > room)
         stop(roll, "it holds %s, and the rest of pool %s has room for %s (--allow-evictions goes on)",
              amount_bytes((double)stat_of(own, "bytes")).text, name, amount_bytes((double)room).text);
-    return evictions;
 }
 
-/* Stops unless its pools can do without the server. Returns how many items their other servers have evicted.
- */
-static json_int_t check_pools(struct roll *roll, bool needs_room)
+/* Stops unless its pools can do without the server. */
+static void check_pools(struct roll *roll, bool needs_room)
 {
     const json_t *pool, *own;
     size_t i;
-    json_int_t evictions = 0;
     json_array_foreach (progress_pools(&roll->progress), i, pool)
         if ((own = progress_server(pool, roll->address)))
-            evictions += check_pool(roll, pool, own, needs_room);
-    return evictions;
+            check_pool(roll, pool, own, needs_room);
 }
 
 static const json_t *changing_pool(const struct roll *roll)
@@ -199,18 +194,32 @@ static bool is_same_process(const json_t *earlier, const json_t *later)
            stat_of(earlier, "bytes_read") <= stat_of(later, "bytes_read");
 }
 
-/* The name of another server of its pools that has restarted since `earlier`, a list of the pools, or NULL.
- */
-static const char *find_restarted(const struct roll *roll, const json_t *earlier)
+static bool has_restarted(const json_t *earlier, const json_t *later)
 {
-    const json_t *pool, *server;
+    return !is_same_process(earlier, later);
+}
+
+static bool has_evicted(const json_t *earlier, const json_t *later)
+{
+    return stat_of(later, "evictions") > stat_of(earlier, "evictions");
+}
+
+/* The name of another server of its pools that has changed so since `earlier`, a list of the pools. Or NULL.
+ */
+static const char *find_other(const struct roll *roll, const json_t *earlier,
+                              bool (*has_changed)(const json_t *earlier, const json_t *later))
+{
+    const json_t *pool, *server, *later;
     size_t i, n;
     json_array_foreach (earlier, i, pool) {
-        const json_t *later = progress_pool(&roll->progress, remote_text(pool, "name"));
-        json_array_foreach (json_object_get(pool, "servers"), n, server)
-            if (progress_server(pool, roll->address) && progress_is(server, "in_service") &&
-                !is_same_process(server, progress_server(later, remote_text(server, "address"))))
+        const json_t *later_pool = progress_pool(&roll->progress, remote_text(pool, "name"));
+        json_array_foreach (json_object_get(pool, "servers"), n, server) {
+            const char *address = remote_text(server, "address");
+            if (progress_server(pool, roll->address) && strcmp(address, roll->address) != 0 &&
+                progress_is(server, "in_service") && (later = progress_server(later_pool, address)) &&
+                !progress_is(later, "drained") && has_changed(server, later))
                 return remote_text(server, "name");
+        }
     }
     return NULL;
 }
@@ -281,24 +290,27 @@ static void take_turn(struct roll *roll)
 {
     bool spares_items = !has_flag(roll, "allow-evictions");
     await_calm(roll);
-    json_int_t evictions = check_pools(roll, spares_items), keys = move_keys(roll, true);
+    check_pools(roll, spares_items);
+    json_t *pools = json_incref(progress_pools(&roll->progress));
+    json_int_t keys = move_keys(roll, true);
 
     await_calm(roll);
-    if (check_pools(roll, false) > evictions && spares_items)
+    check_pools(roll, false);
+    if (spares_items && find_other(roll, pools, has_evicted))
         stop(roll, "the other servers evicted items during the hand-over (--allow-evictions goes on)");
-    json_t *before = json_incref(present(roll)), *pools = json_incref(progress_pools(&roll->progress));
+    json_t *before = json_incref(present(roll));
     if (!progress_is(before, "drained"))
         stop(roll, "it was restored meanwhile");
     run_command(roll, before);
     await_restart(roll, before);
 
     json_t *after = json_incref(present(roll));
-    bool have_evicted = check_pools(roll, false) > evictions && spares_items;
+    bool have_evicted = spares_items && find_other(roll, pools, has_evicted);
     move_keys(roll, false);
     progress_survey(&roll->progress);
-    if (find_restarted(roll, pools))
-        stop(roll, "server %s has stopped or restarted meanwhile, so keys may be lost",
-             find_restarted(roll, pools));
+    const char *restarted = find_other(roll, pools, has_restarted);
+    if (restarted)
+        stop(roll, "server %s has stopped or restarted meanwhile, so keys may be lost", restarted);
     if (have_evicted)
         stop(roll, "the other servers evicted items while they had its keys (--allow-evictions goes on)");
     if (!is_same_process(after, present(roll)))

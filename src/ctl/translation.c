@@ -237,7 +237,9 @@ static void translate(struct translator *translator, json_t *config)
                        "one. If no client uses such keys, give --no-broadcast");
     usual = usual ? usual : first;
 
-    json_t *entry = json_pack("{ss}", "listen", options->listen);
+    json_t *entry = json_pack("{ss sb}", "listen", options->listen, "allow_flush_all", false);
+    handles_note(handles, "flush_all is refused, as by mcrouter without --enable-flush-cmd: remove "
+                          "allow_flush_all if you use that flag");
     handles->place = json_object_get(config, "route") ? "route"
                      : json_object_get(clusters, own) ? own
                                                       : "routes";

@@ -109,4 +109,7 @@ void budget_enforce(struct frontend *frontend)
     frontend->most_held = MAX(frontend->most_held, counter_read(&frontend->worker.held));
     while (is_over(frontend) && shed(frontend))
         continue;
+    const struct workers *workers = frontend->workers;
+    frontend->is_short_of_memory =
+        counter_read(&frontend->worker.held) * workers->count > workers->max_buffer_memory / 4 * 3;
 }

@@ -1,6 +1,8 @@
-/* The bytes that requests make the proxy hold, in clients and in connections. Backpressure keeps them low,
- * but a reply's size is not known until it comes, and a client that leaves does not take its requests with
- * it. So as a last resort a client that is over max_client_buffer is closed, and when all together are over
+/* The bytes that requests make the proxy hold, in clients and in connections. Backpressure keeps them low: a
+ * worker that nears its share of the limit is short of memory, and lets each client have only a few requests
+ * in flight. But a reply's size is not known until it comes, and a client that leaves does not take its
+ * requests with it. So as a last resort a client that is over max_client_buffer is closed, and when all
+ * together are over
  * --max-buffer-memory, the greediest client is closed or the connection that is furthest behind is failed. */
 #pragma once
 

@@ -17,7 +17,7 @@
 
 /* Reading goes on for this far past a request that must wait, so a short wait costs no epoll_ctl. */
 enum { READ_AHEAD = 64 << 10 };
-enum { LARGE_READ = 16 << 10 };
+enum { LARGE_READ = 16 << 10, LONG_QUEUE = 64 };
 
 static void finish(struct client *client, enum client_close reason)
 {
@@ -86,7 +86,8 @@ static ssize_t receive(struct client *client)
         finish(client, CLOSE_EOF);
     else if (count == STREAM_FAILED)
         client_close(client, stream_tls_problem(&client->stream) ? CLOSE_TLS : CLOSE_ERROR);
-    if (count >= LARGE_READ) { /* one turn may read from thousands of clients */
+    if (count >= LARGE_READ ||
+        client->queue.copies >= LONG_QUEUE) { /* one turn may read from thousands of clients */
         budget_count_client(client);
         budget_enforce(client->frontend);
     }

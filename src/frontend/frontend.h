@@ -23,8 +23,9 @@ struct frontend {
 
     struct pool_map *map, *old_maps; /* see terms.h */
 
-    uint64_t most_held; /* since memory was last given back to the system */
-    uint64_t abandoned; /* the part of the worker's `held` that is for closed clients */
+    uint64_t most_held;      /* since memory was last given back to the system */
+    uint64_t abandoned;      /* the part of the worker's `held` that is for closed clients */
+    bool is_short_of_memory; /* see budget.h */
     bool has_stopping_clients;
     bool awaits_logins;
     struct timer tick, uncork;

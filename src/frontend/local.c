@@ -112,7 +112,8 @@ static struct slice log_in(struct client *client, const struct request *request)
 
 void local_serve(struct client *client, const struct request *request)
 {
-    struct op *op = queue_add(client, client->listener->router, &request->form, SLICE(""), 0);
+    struct slice key = request->form.too_large ? request->key : SLICE(""); /* for whoever observes it */
+    struct op *op = queue_add(client, client->listener->router, &request->form, key, 0);
     switch (request->form.command) {
     case COMMAND_FLUSH_ALL:
         flush_all_serve(op, request->expiry);

@@ -9,14 +9,20 @@
 
 enum {
     QUEUE_LENGTH_MAX = 1024,
+    QUEUE_LENGTH_LEAST = 16, /* while the worker is short of memory */
     QUEUE_BYTES_MAX = 2 << 20,
     QUEUE_FIRST_WINDOW = 32,
 };
 
+static inline int queue_length_limit(const struct client *client)
+{
+    return client->frontend->is_short_of_memory ? QUEUE_LENGTH_LEAST : QUEUE_LENGTH_MAX;
+}
+
 static inline bool queue_has_room(const struct client *client)
 {
     const struct queue *queue = &client->queue;
-    return queue->reads < queue->window && queue->length < QUEUE_LENGTH_MAX && !queue->blocker &&
+    return queue->reads < queue->window && queue->length < queue_length_limit(client) && !queue->blocker &&
            queue->bytes + buffer_length(&client->output) < QUEUE_BYTES_MAX;
 }
 
@@ -24,7 +30,7 @@ static inline size_t queue_room_for_reads(const struct client *client)
 {
     const struct queue *queue = &client->queue;
     return queue_has_room(client)
-               ? (size_t)MIN(queue->window - queue->reads, QUEUE_LENGTH_MAX - queue->length)
+               ? (size_t)MIN(queue->window - queue->reads, queue_length_limit(client) - queue->length)
                : 0;
 }
 

@@ -186,7 +186,8 @@ static __attribute__((noinline)) void observe_reply(const struct op *op, const s
         served.error = op->form.too_large ? REPLY_TOO_LARGE : reply->bytes;
     if (reply->code == REPLY_VALUE || reply->code == REPLY_VA)
         served.read_bytes = (uint32_t)reply->value.length;
-    if (op->form.too_large) /* it went to the server as a delete */
+    served.refused_bytes = op->form.too_large ? op->form.refused_length : 0;
+    if (op->form.too_large && op->form.command != COMMAND_INVALID) /* it went to the server as a delete */
         served.command = op->form.command == COMMAND_MD ? COMMAND_MS : COMMAND_SET;
     bool has_failed = served.is_error &&
                       (reply->code == REPLY_MISS || slice_starts_with(reply->bytes, SLICE("SERVER_ERROR")));

@@ -16,7 +16,7 @@ struct served {
     const char *outcome;
     struct slice error; /* the line, if it was answered with one */
     uint32_t latency;   /* from reading the request until its answer was ready */
-    uint32_t read_bytes, written_bytes;
+    uint32_t read_bytes, written_bytes, refused_bytes;
     enum command command;
     bool is_hit, is_miss, is_error, writes;
 };
@@ -27,7 +27,7 @@ struct served {
 
 static inline uint32_t served_size(const struct served *served)
 {
-    return MAX(served->read_bytes, served->written_bytes);
+    return MAX(served->read_bytes, MAX(served->written_bytes, served->refused_bytes));
 }
 
 void served_count(const struct op *op, const struct reply *reply);

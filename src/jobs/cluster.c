@@ -250,8 +250,11 @@ static void renew_lease(struct cluster *cluster)
     if (cluster->is_paused)
         cluster->registry_until = cluster->quorum_until = 0;
     records_grant_lease(coordinator, MAX(cluster->registry_until, cluster->quorum_until));
-    coordinator->store.is_silent =
-        cluster->stamp.cluster_id == 0 || (!session_leads(session) && !needs_quorum);
+    /* A pool that has left this cluster at the leader must be able to see that it is still in use here. */
+    bool is_spoken_for =
+        !session_leads(session) && !needs_quorum &&
+        (!session->shared.view.now || session->shared.pools == store_sum_pool_names(&coordinator->store));
+    coordinator->store.is_silent = cluster->stamp.cluster_id == 0 || is_spoken_for;
     /* Whichever proxy announces the cluster, the counter must rise. */
     coordinator->store.peers.counter = MAX(coordinator->store.peers.counter, clock_unix_milliseconds());
 }

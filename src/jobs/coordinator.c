@@ -89,10 +89,12 @@ static void note_abandoned(struct coordinator *coordinator)
     }
 }
 
-/* Whether a server that lacked the record at the start must have lost its replicas. */
+/* Whether a server that lacked the record at the start must have lost its replicas. A record that is younger
+ * than this proxy may not have reached every server yet. */
 static bool expects_records(const struct coordinator *coordinator)
 {
     return coordinator->view.next->layout->replicas > 1 && coordinator->store.base_epoch > 0 &&
+           coordinator->store.base_epoch < coordinator->born &&
            !(coordinator->cluster && coordinator->cluster->is_paused);
 }
 
@@ -139,12 +141,14 @@ bool coordinator_leads(const struct coordinator *coordinator)
     return !coordinator->cluster || session_leads(&coordinator->cluster->session);
 }
 
+/* A proxy that is lost may be serving on the view before, where its writes leave no debts for the fill. */
 bool coordinator_may_fill(const struct coordinator *coordinator)
 {
     const struct cluster *cluster = coordinator->cluster;
     return view_is_filled(&coordinator->view) && coordinator->fill.has_begun &&
            coordinator_leads(coordinator) &&
-           (!cluster || tally_acknowledges(cluster, coordinator->view.next->epoch));
+           (!cluster || (tally_acknowledges(cluster, coordinator->view.next->epoch) &&
+                         !roster_has(&cluster->session.roster, MEMBER_LOST)));
 }
 
 /* A proxy that the others outvote would wait for an ejection in vain. */
@@ -221,6 +225,7 @@ struct coordinator *coordinator_create(struct coordinator_host *host, uint64_t s
     coordinator->fleet->on_news = take_step;
     coordinator->fleet->on_flush = flush_job_take_order;
     coordinator->store.peers.self = self;
+    coordinator->born = clock_unix_milliseconds();
     coordinator->step.on_time = on_time;
     LIST_INSERT_HEAD(&host->coordinators, coordinator, in_host);
     flush_job_init(&coordinator->flush, coordinator);
@@ -306,7 +311,12 @@ void coordinator_configure(struct coordinator *coordinator, struct pool *const *
     }
     records_note_config(coordinator);
     drains_note_config(coordinator);
-    publish_tables(coordinator);
+    /* A pool that now has only routes keeps its last table until the next step, when its clients have them.
+     */
+    if (coordinator->settings->server_count == 0 && pools[0]->serial > 0)
+        coordinator->is_outdated = true;
+    else
+        publish_tables(coordinator);
     coordinator_wake(coordinator);
 }
 

@@ -44,6 +44,7 @@ struct coordinator {
     bool is_outdated;             /* a new table is due */
     bool ejects, has_company;
     uint64_t trusted; /* the operator's last order */
+    uint64_t born;    /* as an epoch */
 
     struct cluster *cluster; /* NULL for a proxy that is on its own */
     struct store store;

@@ -189,14 +189,17 @@ void fill_note_commit(struct coordinator *coordinator)
     fill->given_up = NULL;
 }
 
-/* A server that has failed since a drain took keys of the drained server with it, unless they have replicas
- * elsewhere. Another attempt would not find those, so this is no reason to keep that server drained. */
+/* A server that has failed since a drain took keys of the drained server with it, unless that one or a
+ * replica still has them. Another attempt would not find those, so this is no reason to keep that server
+ * drained. */
 static const struct node *find_failed_stand_in(const struct coordinator *coordinator)
 {
     uint64_t drained_at = UINT64_MAX;
     for (uint32_t i = 0; i < coordinator->node_count; i++) {
         const struct node *node = coordinator->nodes[i];
-        if (node->out_since > node->failed_at && coordinator_will_serve(coordinator, node))
+        bool has_lost_its_own = node->cold || node->restarted_at >= node->out_since;
+        if (node->out_since > node->failed_at && has_lost_its_own &&
+            coordinator_will_serve(coordinator, node))
             drained_at = MIN(drained_at, node->out_since);
     }
     for (uint32_t i = 0; coordinator->view.now->layout->replicas == 1 && i < coordinator->node_count; i++)

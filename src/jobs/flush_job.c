@@ -9,8 +9,12 @@
 /* Other proxies read the record twice a second. */
 #define OTHERS_HEAR_WITHIN SECOND
 
+/* A proxy that has just been lost holds up a cluster until its lease has ended and it has been excluded. */
+#define CLUSTER_MAY_TAKE (3 * LEASE)
+
 #define DONE SLICE("OK\r\n")
 #define UNRECORDED SLICE("SERVER_ERROR the flush could not be recorded on any server\r\n")
+#define PENDING SLICE("SERVER_ERROR the flush is not in force yet, and may still take effect\r\n")
 #define INCOMPLETE \
     SLICE("SERVER_ERROR a server could not be flushed, and other proxies may still read it\r\n")
 
@@ -189,12 +193,12 @@ static void advance(struct flush_job *job)
         end(job, job->missed_some && job->answer_at > 0 ? INCOMPLETE : DONE);
 }
 
-static void time_out(struct flush_orders *orders, uint64_t now, bool is_hopeless)
+static void time_out(struct flush_orders *orders, uint64_t now, bool is_hopeless, struct slice answer)
 {
     for (struct flush_order *order;
          (order = STAILQ_FIRST(orders)) && (is_hopeless || now >= order->deadline);) {
         STAILQ_REMOVE_HEAD(orders, in_queue);
-        flush_order_end(order, UNRECORDED);
+        flush_order_end(order, answer);
     }
 }
 
@@ -232,8 +236,8 @@ void flush_job_tend(struct coordinator *coordinator)
         (coordinator->stage == COORDINATOR_RUNNING || !STAILQ_EMPTY(&job->waiting)))
         take_next(job);
     advance(job);
-    time_out(&job->running, now, !any_is_reachable);
-    time_out(&job->waiting, now, !any_is_reachable);
+    time_out(&job->running, now, !any_is_reachable, any_is_reachable ? PENDING : UNRECORDED);
+    time_out(&job->waiting, now, !any_is_reachable, UNRECORDED);
     if (!STAILQ_EMPTY(&job->running) || !STAILQ_EMPTY(&job->waiting) ||
         (due > 0 && is_due_within(coordinator, 1000)))
         coordinator_wake_by(coordinator, now + POLL_INTERVAL);
@@ -249,12 +253,13 @@ void flush_job_init(struct flush_job *job, struct coordinator *coordinator)
 void flush_job_take_order(void *context, struct flush_order *order)
 {
     struct coordinator *coordinator = context;
+    order->deadline += coordinator->cluster ? CLUSTER_MAY_TAKE : 0;
     STAILQ_INSERT_TAIL(&coordinator->flush.waiting, order, in_queue);
     coordinator_wake(coordinator);
 }
 
 void flush_job_stop(struct coordinator *coordinator)
 {
-    time_out(&coordinator->flush.running, 0, true);
-    time_out(&coordinator->flush.waiting, 0, true);
+    time_out(&coordinator->flush.running, 0, true, PENDING);
+    time_out(&coordinator->flush.waiting, 0, true, UNRECORDED);
 }

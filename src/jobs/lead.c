@@ -141,6 +141,7 @@ static void found(struct cluster *cluster, struct shared_view *shared)
                                    .leader = session->id,
                                    .founded = epoch,
                                    .wanted = ring->layout_id,
+                                   .pools = store_sum_pool_names(store),
                                    .admits = epoch,
                                    .excluded = is_first ? epoch : 0,
                                    .is_paused = ring->epoch != stamp.ring};
@@ -174,21 +175,13 @@ static bool establish(struct cluster *cluster)
 
 /* ---- Exclusion */
 
-static bool has_member(const struct roster *roster, enum member_state state)
-{
-    for (uint32_t i = 0; i < roster->count; i++)
-        if (roster->members[i].state == state)
-            return true;
-    return false;
-}
-
 /* Whether a proxy that is not registered may be serving. */
 static bool must_exclude_some(const struct cluster *cluster)
 {
     const struct shared_view *shared = &cluster->session.shared;
     return shared->excluded < shared->founded ||
            quorum_newest(cluster->coordinator).used >= shared->excluded ||
-           has_member(&cluster->session.roster, MEMBER_LOST);
+           roster_has(&cluster->session.roster, MEMBER_LOST);
 }
 
 static void settle(struct shared_view *shared, uint64_t epoch)
@@ -304,7 +297,7 @@ static void plan_view(struct cluster *cluster, struct reports *reports, struct p
     bool wants_change = view_next(&shared->view, reports, &next) || shared->view.next;
     if (!must_exclude)
         cluster->lead.exclusion = (struct exclusion){0};
-    if (!is_recording && has_member(roster, MEMBER_LEFT)) {
+    if (!is_recording && roster_has(roster, MEMBER_LEFT)) {
         remove_members(roster, MEMBER_LEFT, UINT64_MAX, plan);
         write_off_debts(shared, reports->epoch);
     } else if (!is_recording && must_exclude) {
@@ -352,6 +345,7 @@ static void decide(struct cluster *cluster)
     shared->view = view_retain(&session->shared.view);
     shared->servers = (struct opinions){0};
     shared->wanted = tally_layout(cluster);
+    shared->pools = store_sum_pool_names(&coordinator->store);
     fill_tell_outcome(coordinator, shared->trouble, &shared->refused);
     struct layout *layout = layout_with(cluster, shared->wanted);
     struct reports reports =

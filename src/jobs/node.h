@@ -89,8 +89,9 @@ struct node {
     struct usage usage;
     bool in_service;
     uint64_t out_since, ejections; /* the first is 0 unless it is out of service */
-    uint64_t failed_at;            /* when it last went out of service without having been drained */
-    int64_t ejected_at;            /* Unix time in microseconds */
+    uint64_t restarted_at;         /* when it was last found to have lost its memory */
+    uint64_t failed_at; /* when it last went out of service or restarted, without having been drained */
+    int64_t ejected_at; /* Unix time in microseconds */
     uint64_t published_clean;
 };
 

@@ -19,6 +19,7 @@ static struct route_table *make_table(struct coordinator *coordinator, const str
     struct route_table *table = route_table_create(coordinator->fleet, view, pool->config, pool->settings);
     table->self = coordinator->store.peers.self;
     table->serial = coordinator->serial;
+    table->made_at = coordinator->worker->now;
     table->ejects = coordinator->ejects;
     table->is_shared = coordinator->cluster || coordinator->has_company;
     table->is_stalled = coordinator->cluster && cluster_is_stalled(coordinator->cluster);

@@ -296,9 +296,13 @@ static void note_if_empty(struct node *node)
     uint64_t connection = counter_read(&node->sync.connection->counters->connections_opened);
     bool has_restarted = node->record_seen_on != 0 && node->record_seen_on != connection;
     node->is_new |= outcome->lacked_record && node->record_seen_on == 0;
-    bool is_starting = coordinator->view.now->epoch == 0;
-    node->empty |= outcome->lacked_record && (is_starting || !coordinator_serves(coordinator, node) ||
+    bool was_bare_at_start = coordinator->view.now->epoch == 0 && !outcome->had_some_record;
+    node->empty |= outcome->lacked_record && (was_bare_at_start || !coordinator_serves(coordinator, node) ||
                                               (has_restarted && coordinator->view.now->layout->replicas > 1));
+    if (outcome->lacked_record && has_restarted) {
+        node->restarted_at = coordinator->worker->now;
+        node->failed_at = node->in_service ? node->restarted_at : node->failed_at;
+    }
     if (outcome->answered)
         node->record_seen_on = connection;
 }

@@ -29,6 +29,8 @@ struct ring *resume_ring(struct coordinator *coordinator)
     ring->epoch = store_new_epoch(store);
     for (uint32_t i = 0; state && i < coordinator->pool_count; i++)
         is_edited |= state_upgrade(state, coordinator->pools[i]->settings->name, ring);
+    for (uint32_t i = 0; is_edited && i < coordinator->node_count; i++) /* release 1.0.0 left no records */
+        coordinator->nodes[i]->is_new &= !ring_standing(ring, coordinator->nodes[i]->server->id)->drained;
     /* A flush_all that fell due while no proxy ran. Sending it now would remove what others have stored
      * since. */
     if (ring->flush.due > 0 && ring->flush.due <= clock_unix_milliseconds()) {

@@ -194,9 +194,11 @@ static bool refuse_by_key(struct request *request, const struct packet *packet, 
     } else if (packet->operation == OPERATION_SET) { /* memcached drops the old value */
         request_begin_delete(request, packet->key);
         begin(request, packet);
-        request->form.too_large = true;
+        request_note_too_large(request, packet->value.length);
     } else {
         refuse(request, STATUS_TOO_LARGE, SLICE(""));
+        if (keyed)
+            request_note_too_large(request, packet->value.length);
     }
     return true;
 }

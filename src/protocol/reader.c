@@ -45,15 +45,14 @@ static bool begin_long_line(struct reader *reader, struct slice *input, size_t l
     return true;
 }
 
-static void refuse_large_value(struct request *request)
+static void refuse_large_value(struct request *request, size_t length)
 {
     bool quiet = request->form.quiet && request->form.command != COMMAND_MS;
-    if (classic_is_set(request)) {
+    if (classic_is_set(request))
         request_begin_delete(request, request->key);
-        request->form.too_large = true;
-    } else {
+    else
         request_refuse(request, REPLY_TOO_LARGE);
-    }
+    request_note_too_large(request, length);
     request->form.quiet = quiet;
 }
 
@@ -63,7 +62,7 @@ static bool take_value(struct reader *reader, struct slice *rest, size_t length,
 {
     if (request->form.command == COMMAND_INVALID || length > limit) {
         if (request->form.command != COMMAND_INVALID)
-            refuse_large_value(request);
+            refuse_large_value(request, length);
         reader->to_skip = (uint32_t)length + 2;
         return true;
     }

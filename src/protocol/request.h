@@ -31,7 +31,7 @@ struct request_form {
     bool writes : 1;
     bool quiet : 1;     /* noreply, meta's q, or a quiet opcode */
     bool last_key : 1;  /* END follows this key's answer */
-    bool too_large : 1; /* a delete that stands for a refused value, as memcached drops the old one */
+    bool too_large : 1; /* its value was refused; a `set` is then a delete, as memcached drops the old one */
     bool base64 : 1;
     bool echoes_key : 1;
     bool key_before_opaque : 1;
@@ -42,7 +42,10 @@ struct request_form {
     uint8_t stripped; /* bytes that routes took off the front of the key */
     union {
         char opaque[META_OPAQUE_MAX]; /* with its leading O */
-        struct packet_form packet;
+        struct {
+            struct packet_form packet;
+            uint32_t refused_length; /* with `too_large` */
+        };
     };
 };
 
@@ -79,6 +82,13 @@ static inline void request_refuse(struct request *request, struct slice error_li
 {
     request->form.command = COMMAND_INVALID;
     request->value = error_line;
+}
+
+static inline void request_note_too_large(struct request *request, size_t length)
+{
+    request->form.too_large = true;
+    request->form.opaque_length = 0;
+    request->form.refused_length = (uint32_t)length;
 }
 
 #define REQUEST_DELETE_USAGE "CLIENT_ERROR bad command line format.  Usage: delete <key> [noreply]\r\n"

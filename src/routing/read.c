@@ -7,6 +7,8 @@
 /* A connection that the server had closed while it was idle is worth another try, and so is one refusal. */
 enum { UNSENT_ATTEMPTS_MAX = 2 };
 
+#define MARK_AWAITED_FOR (500 * MILLISECOND)
+
 struct choice {
     const struct route_server *server; /* NULL if there is none to ask */
     uint64_t mark;
@@ -35,6 +37,13 @@ static bool is_leaving(const struct route_table *table, struct slice key, const 
     return !stays || stays->since > target->since;
 }
 
+/* A change does not wait for the slowest server's mark, which then comes a moment later. */
+static bool is_mark_near(const struct router *router, const struct route_server *server)
+{
+    return router->table->is_worth_waiting && !server->lacks_tokens && server->server->fences == 0 &&
+           router->worker->now < router->table->made_at + MARK_AWAITED_FOR;
+}
+
 static struct choice choose(const struct router *router, const struct op *op)
 {
     const struct route_table *table = router->table;
@@ -48,10 +57,11 @@ static struct choice choose(const struct router *router, const struct op *op)
         if (server->down || was_tried(op, server->server) || (targets.barred && target->stands_in))
             continue;
         uint64_t mark = route_table_mark(table, server, target->since);
+        choice.waits |= mark == MARK_PENDING && is_mark_near(router, server);
         if (mark == MARK_PENDING || debts_has(&server->server->debts, key))
             choice.doubted = true;
         else if (is_leaving(table, key, target))
-            choice.waits = table->is_worth_waiting;
+            choice.waits |= table->is_worth_waiting;
         else if (!best.server || server->rank < best.server->rank)
             best = (struct choice){server, mark, target->stands_in, false, false};
     }

@@ -36,8 +36,9 @@ struct route_table {
     struct fleet *fleet;
     const struct pool_config *settings;
     struct config *config;
-    uint64_t self;           /* this proxy's id */
-    uint64_t serial;         /* higher in each later table */
+    uint64_t self;   /* this proxy's id */
+    uint64_t serial; /* higher in each later table */
+    uint64_t made_at;
     uint32_t oldest_version; /* of the servers, as their probes tell */
     bool ejects;             /* a server that is down is about to be taken out, so it is worth waiting */
     bool is_shared;          /* other proxies write the same keys */
@@ -97,4 +98,11 @@ static inline uint64_t route_table_home_mark(const struct route_table *table, co
 static inline bool route_table_is_leased(const struct route_table *table, uint64_t now)
 {
     return now < table->fleet->lease_until;
+}
+
+/* Whether a write that has its reply may be acknowledged. A pool that a reload has left with only routes has
+ * no lease any more, and its fleet waits for such writes before it gives up its own. */
+static inline bool route_table_may_acknowledge(const struct route_table *table, uint64_t now)
+{
+    return route_table_is_leased(table, now) || table->settings->server_count == 0;
 }

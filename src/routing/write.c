@@ -16,7 +16,7 @@ static void on_return(struct op *op, struct connection *connection, const struct
     if (table->leaves_debts && may_have_run)
         write_plan_note_end(router, op_key(op), &connection->server, 1);
     router_end_write(router, op->tag);
-    if (reply && route_table_is_leased(table, router->worker->now)) {
+    if (reply && route_table_may_acknowledge(table, router->worker->now)) {
         router_answer(router, op, connection->server->cas_tag, reply);
         return;
     }

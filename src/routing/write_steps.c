@@ -66,7 +66,7 @@ static void on_attempt_end(struct attempt *attempt)
 {
     struct write *write = CONTAINER_OF(attempt, struct write, attempt);
     struct router *router = write->hold.router;
-    bool is_leased = route_table_is_leased(router->table, router->worker->now);
+    bool is_leased = route_table_may_acknowledge(router->table, router->worker->now);
     note_debts(attempt);
     router_end_write(router, write->generation);
     route_table_release(write->table);

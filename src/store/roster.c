@@ -119,3 +119,11 @@ void roster_free(struct roster *roster)
     free(roster->members);
     *roster = (struct roster){0};
 }
+
+bool roster_has(const struct roster *roster, enum member_state state)
+{
+    for (uint32_t i = 0; i < roster->count; i++)
+        if (roster->members[i].state == state)
+            return true;
+    return false;
+}

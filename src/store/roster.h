@@ -49,6 +49,8 @@ struct roster {
 void roster_update(struct roster *roster, const struct entries *entries, size_t prefix_length);
 void roster_free(struct roster *roster);
 
+bool roster_has(const struct roster *roster, enum member_state state);
+
 static inline bool member_is_live(const struct member *member)
 {
     return member->state <= MEMBER_UNREADABLE;

@@ -10,7 +10,8 @@ void shared_view_write(struct buffer *out, const struct shared_view *shared)
     const struct view *view = &shared->view;
     buffer_append(out, SLICE(RECORD_FIRST_LINE));
     RECORD_LINE(out, "view", view->epoch, view->phase, view->kind);
-    RECORD_LINE(out, "cluster", shared->cluster_id, shared->leader, shared->founded, shared->wanted);
+    RECORD_LINE(out, "cluster", shared->cluster_id, shared->leader, shared->founded, shared->wanted,
+                shared->pools);
     RECORD_LINE(out, "admits", shared->admits, shared->excluded, shared->is_paused);
     RECORD_LINE(out, "refused", shared->refused);
     record_write_text(out, "trouble", shared->trouble);
@@ -40,11 +41,11 @@ static const char *take_ring(struct slice *text, layout_finder *find, void *cont
 
 static const char *take_all(struct slice text, layout_finder *find, void *context, struct shared_view *shared)
 {
-    uint64_t view[3], cluster[4], admits[3], refused;
+    uint64_t view[3], cluster[5], admits[3], refused;
     const char *fault = record_take_format(&text);
     if (fault)
         return fault;
-    if (!record_take_line(&text, "view", view, 3) || !record_take_line(&text, "cluster", cluster, 4) ||
+    if (!record_take_line(&text, "view", view, 3) || !record_take_line(&text, "cluster", cluster, 5) ||
         !record_take_line(&text, "admits", admits, 3) || !record_take_line(&text, "refused", &refused, 1) ||
         view[1] > PHASE_RECORDING || view[2] > CHANGE_FILLED || cluster[0] < 2 ||
         (view[1] == PHASE_FILLING && view[2] != CHANGE_FILLED) ||
@@ -56,6 +57,7 @@ static const char *take_all(struct slice text, layout_finder *find, void *contex
                              .leader = cluster[1],
                              .founded = cluster[2],
                              .wanted = cluster[3],
+                             .pools = cluster[4],
                              .admits = admits[0],
                              .excluded = admits[1],
                              .is_paused = admits[2] != 0,

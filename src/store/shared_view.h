@@ -14,6 +14,7 @@ struct shared_view {
     uint64_t leader;     /* the proxy that wrote it */
     uint64_t founded;    /* the epoch at which it was made from the servers' records */
     uint64_t wanted;     /* the id of the layout that most proxies ask for */
+    uint64_t pools;      /* stands for the names of the leader's pools that are in this cluster */
 
     /* jobs/lead.h tells how proxies that have lost the registry are excluded. */
     uint64_t admits;   /* a proxy that has not acknowledged this epoch may not serve without the registry */

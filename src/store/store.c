@@ -51,6 +51,14 @@ void store_set_pool_names(struct store *store, const char *const *names, uint32_
         store->names.list[i] = XXH3_64bits(names[i - 1], strlen(names[i - 1]));
 }
 
+uint64_t store_sum_pool_names(const struct store *store)
+{
+    uint64_t sum = 0;
+    for (uint32_t i = 1; i < store->names.count; i++)
+        sum += store->names.list[i];
+    return sum;
+}
+
 void store_set_layout(struct store *store, struct layout *layout)
 {
     if (store->layout && store->layout->id != layout->id) {

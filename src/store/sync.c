@@ -244,6 +244,7 @@ static void take_record(struct sync *sync, const struct reply *reply, uint32_t n
     struct record_head head;
     *item = item_in(reply, false);
     sync->outcome.lacked_record |= !item->exists && name == 0;
+    sync->outcome.had_some_record |= item->exists && sync->writes == 0;
     if (!item->exists ||
         !store_take_record(sync->store, reply->value, server_label(server_of(sync)).name, &head) || !ring)
         return;

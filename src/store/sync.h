@@ -24,7 +24,8 @@ struct sync_outcome {
     uint64_t recorded; /* the epoch of the ring that the server is known to hold, or 0 */
     bool refused;      /* to store the record */
     bool marks_changed;
-    bool lacked_record; /* so it has restarted, been flushed, or evicted the record */
+    bool lacked_record;   /* so it has restarted, been flushed, or evicted the record */
+    bool had_some_record; /* under any name, before this sync wrote one */
 };
 
 struct sync {

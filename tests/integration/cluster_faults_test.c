@@ -30,6 +30,15 @@ START_TEST(a_killed_leader_is_replaced_and_its_debts_are_not_forgotten)
 }
 END_TEST
 
+START_TEST(a_flush_waits_out_a_proxy_that_has_just_died)
+{
+    struct team *team = start_brief_team();
+    mcring_kill(team->proxies[2].mcring);
+    wire_ask(team->proxies[1].client, "flush_all\r\n", "OK\r\n");
+    team_expect(team, "1", 0);
+}
+END_TEST
+
 START_TEST(it_fails_over_with_one_of_three_etcd_members_killed)
 {
     struct team *team = team_start((struct etcd_setup){.members = 3}, "");
@@ -94,6 +103,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("cluster faults");
     TCase *tests = harness_case(suite, "proxies");
     tcase_add_test(tests, a_killed_leader_is_replaced_and_its_debts_are_not_forgotten);
+    tcase_add_test(tests, a_flush_waits_out_a_proxy_that_has_just_died);
     tcase_add_test(tests, a_proxy_that_is_cut_off_alone_stops_until_it_is_back);
     tests = harness_case(suite, "outages");
     tcase_add_loop_test(tests, it_fails_over_with_one_of_three_etcd_members_killed, 0, 2);

@@ -109,6 +109,40 @@ START_TEST(a_flush_through_one_covers_a_server_that_is_out)
 }
 END_TEST
 
+/* Gives the proxy a pool on a, b and c beside its own, under a name that sorts first and so names the
+ * cluster. */
+static const char *with_twin(const struct farm *proxy, const char *twin_address, const char *members)
+{
+    struct farm twin = *proxy;
+    twin.pool = "first";
+    twin.address = twin_address;
+    return text("%s%s", farm_config(&twin, "abc", LONG_TIMEOUTS), farm_config(proxy, members, LONG_TIMEOUTS));
+}
+
+START_TEST(no_old_value_outlasts_a_rollout_that_parts_two_pools)
+{
+    struct team *team = team_prepare(PLAIN_ETCD, "");
+    struct farm proxies[2];
+    const char *twins[2];
+    for (int i = 0; i < 2; i++) {
+        proxies[i] = team->servers;
+        proxies[i].address = scratch_address();
+        proxies[i].mcring =
+            mcring_start(with_twin(&proxies[i], twins[i] = scratch_address(), "abc"), team->etcd->flags);
+        proxies[i].client = wire_open(proxies[i].address);
+        WAIT_UNTIL(team_serves(&proxies[i]));
+    }
+    farm_reload_config(&proxies[0], with_twin(&proxies[0], twins[0], "abcd"));
+    mcring_await(proxies[0].mcring, LAPSED, 1);
+    WAIT_UNTIL(team_serves(&proxies[0]));
+    keys_store(proxies[0].client, "old");
+    keys_store(proxies[1].client, "new");
+    ck_assert_uint_gt(keys_holding(proxies[0].client, "old"), 0);
+    farm_reload_config(&proxies[1], with_twin(&proxies[1], twins[1], "abcd"));
+    WAIT_UNTIL(keys_holding(proxies[0].client, "old") == 0 && keys_holding(proxies[0].client, "new") > 0);
+}
+END_TEST
+
 START_TEST(a_drain_and_a_restore_are_given_once_to_any_proxy)
 {
     struct team *team = team_start(PLAIN_ETCD, "");
@@ -208,6 +242,7 @@ Suite *test_suite(void)
     tests = harness_case(suite, "orders");
     tcase_add_test(tests, a_warm_up_keeps_every_key_for_all);
     tcase_add_test(tests, a_flush_through_one_covers_a_server_that_is_out);
+    tcase_add_test(tests, no_old_value_outlasts_a_rollout_that_parts_two_pools);
     tcase_add_test(tests, a_drain_and_a_restore_are_given_once_to_any_proxy);
     tcase_add_test(tests, trust_is_given_once_to_any_proxy);
     tests = harness_case(suite, "setup");

@@ -15,7 +15,8 @@ static const struct example {
 } translated[] =
     {
         {ROUTE("'PoolRoute|A'"),
-         "A:\n  listen: 127.0.0.1:11211\n  compatible_with: mcrouter\n  servers:\n  - 'a:1'\n  - 'b:1'\n"
+         "A:\n  listen: 127.0.0.1:11211\n  allow_flush_all: false\n  compatible_with: mcrouter\n  servers:\n "
+         " - 'a:1'\n  - 'b:1'\n"
          "  timeout: 1000ms\n  auto_eject_hosts: false\n",
          ""},
         {"/* ' */ {" POOLS

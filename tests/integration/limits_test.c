@@ -222,15 +222,25 @@ START_TEST(the_total_budget_covers_what_waits_for_a_stalled_server)
 END_TEST
 
 /* A thousand deletes take 10 kB to send, and a hundred times that to keep. */
-START_TEST(the_total_budget_covers_small_requests)
+START_TEST(small_requests_wait_for_room_in_the_total_budget)
 {
-    struct cluster cluster = cluster_start(LONG_TIMEOUTS, "--threads 1 --max-buffer-memory 8MiB");
+    enum { CLIENTS = 16 };
+    const char *admin = scratch_address();
+    struct cluster cluster =
+        cluster_start(LONG_TIMEOUTS, text("--threads 1 --max-buffer-memory 32MiB --admin %s", admin));
+    struct wire *clients[CLIENTS];
     for (int i = 0; i < CLUSTER_SIZE; i++)
         cache_freeze(cluster.caches[i]);
-    for (int i = 0; i < 8; i++)
-        wire_send(wire_open(cluster.address), "%s", text_repeat("delete k\r\n", 1000));
-    mcring_await(cluster.mcring, "it held the most of --max-buffer-memory", 1);
-    ck_assert(is_served(cluster.client));
+    for (int i = 0; i < CLIENTS; i++) {
+        wire_send(clients[i] = wire_open(cluster.address), "mn\r\n%s", text_repeat("delete k\r\n", 1000));
+        wire_expect(clients[i], "MN\r\n");
+    }
+    ck_assert_uint_gt(buffer_memory(admin), 16 * MEGABYTE);
+    ck_assert_uint_lt(buffer_memory(admin), 32 * MEGABYTE);
+    for (int i = 0; i < CLUSTER_SIZE; i++)
+        cache_resume(cluster.caches[i]);
+    for (int i = 0; i < CLIENTS; i++)
+        wire_expect_bytes(clients[i], slice_of(text_repeat("NOT_FOUND\r\n", 1000)));
 }
 END_TEST
 
@@ -289,7 +299,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_client_past_its_own_budget_is_closed);
     tcase_add_test(tcase, the_total_budget_closes_hoarders_and_is_returned);
     tcase_add_loop_test(tcase, the_total_budget_covers_what_waits_for_a_stalled_server, 0, COUNT_OF(stalls));
-    tcase_add_test(tcase, the_total_budget_covers_small_requests);
+    tcase_add_test(tcase, small_requests_wait_for_room_in_the_total_budget);
     tcase_add_loop_test(tcase, clients_have_tcp_keepalive, 0, 2);
     tcase_add_test(tcase, running_out_of_descriptors_causes_no_busy_loop_and_ends_by_itself);
     return suite;

@@ -285,6 +285,19 @@ START_TEST(the_slow_log_has_keys_as_text_and_no_values)
 }
 END_TEST
 
+START_TEST(a_refused_value_shows_with_its_key_and_size)
+{
+    struct watched watched = watched_start("slow_log: {larger_than: 1k}, max_value_size: 2k");
+    const char *value = text_repeat("x", 3000);
+    wire_ask(watched.cluster.client,
+             text("set one 0 0 3000\r\n%s\r\nappend two 0 0 3000\r\n%s\r\n", value, value),
+             text_repeat("SERVER_ERROR object too large for cache\r\n", 2));
+    mcring_await(watched.cluster.mcring, " ms one\n", 1);
+    mcring_await(watched.cluster.mcring, " ms two\n", 1);
+    ck_assert_uint_eq(mcring_log_count(watched.cluster.mcring, "3000 B"), 2);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("observe");
@@ -300,5 +313,6 @@ Suite *test_suite(void)
     tcase_add_test(watching, a_slow_watcher_is_told_what_it_lost);
     tcase_add_test(watching, watches_are_bounded_and_only_for_the_control_socket);
     tcase_add_test(watching, the_slow_log_has_keys_as_text_and_no_values);
+    tcase_add_test(watching, a_refused_value_shows_with_its_key_and_size);
     return suite;
 }

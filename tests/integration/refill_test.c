@@ -52,6 +52,17 @@ START_TEST(a_replica_that_restarts_while_no_proxy_runs_is_refilled)
 }
 END_TEST
 
+START_TEST(a_start_with_another_placement_takes_no_replica_for_empty)
+{
+    struct farm farm = start("abc", "");
+    mcring_stop(farm.mcring);
+    drill_serve(&farm, "abc", TWO, "");
+    keys_store(farm.client, "2");
+    ck_assert_uint_eq(drill_metric(&farm, "pool_missing_copies") + mcring_log_count(farm.mcring, "is down"),
+                      0);
+}
+END_TEST
+
 START_TEST(what_is_written_in_a_stall_gains_its_second_copy)
 {
     struct farm farm = start("abc", TWO);
@@ -267,6 +278,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("refill");
     TCase *tcase = harness_case(suite, "copies");
     tcase_add_test(tcase, restarts_one_by_one_lose_nothing);
+    tcase_add_test(tcase, a_start_with_another_placement_takes_no_replica_for_empty);
     tcase_add_test(tcase, a_replica_that_restarts_while_no_proxy_runs_is_refilled);
     tcase_add_test(tcase, every_replica_keeps_an_item_that_a_client_is_refilling);
     tcase_add_test(tcase, a_refill_brings_back_no_old_value_of_another_pool);

@@ -159,15 +159,13 @@ START_TEST(it_fails_if_a_stand_in_loses_the_keys_meanwhile)
     struct farm farm = start("", "");
     struct process *roll = begin_roll(&farm);
     await_word(roll, 'a');
-    if (_i == 0) {
-        farm_cut(&farm, 'b');
+    _i == 2 ? cache_restart(farm.caches[1]) : farm_cut(&farm, 'b');
+    if (_i == 1)
         farm_mend(&farm, 'b');
-    } else {
-        cache_restart(farm.caches[1]);
-    }
     cache_restart(farm.caches[0]);
     ck_assert_int_eq(process_wait(roll), 1);
     ck_assert_msg(strstr(file_read(roll->log), "server b "), "%s", file_read(roll->log));
+    ck_assert_uint_eq(drill_metric(&farm, "server_drained"), 0);
 }
 END_TEST
 
@@ -175,7 +173,13 @@ START_TEST(a_restore_tells_of_a_stand_in_that_has_failed)
 {
     struct farm farm = start("", "");
     expect_ctl(&farm, "drain a", 0, "a is drained");
-    farm_cut(&farm, 'b');
+    cache_restart(farm.caches[0]);
+    if (_i == 0) {
+        farm_cut(&farm, 'b');
+    } else {
+        cache_restart(farm.caches[1]);
+        WAIT_UNTIL(drill_listing(&farm, 'b', "mcring:ring:").count > 0);
+    }
     expect_ctl(&farm, "restore a --wait", 1, "some of its keys are cold: server b ");
 }
 END_TEST
@@ -309,8 +313,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, it_stops_if_the_command_fails_or_restarts_nothing);
     tcase_add_test(tcase, a_server_that_cannot_take_its_keys_back_stays_drained);
     tcase_add_test(tcase, it_does_not_begin_if_keys_would_be_lost);
-    tcase_add_loop_test(tcase, it_fails_if_a_stand_in_loses_the_keys_meanwhile, 0, 2);
-    tcase_add_test(tcase, a_restore_tells_of_a_stand_in_that_has_failed);
+    tcase_add_loop_test(tcase, it_fails_if_a_stand_in_loses_the_keys_meanwhile, 0, 3);
+    tcase_add_loop_test(tcase, a_restore_tells_of_a_stand_in_that_has_failed, 0, 2);
     tcase_add_loop_test(tcase, a_restore_calls_off_a_hand_over_through_any_proxy, 0, 2);
     tcase_add_test(tcase, no_shell_sees_a_name);
 

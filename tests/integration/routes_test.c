@@ -242,6 +242,8 @@ START_TEST(mistakes_are_named)
         {MAIN TO_OTHER "  allowed_prefixes: ['o:']\n  spare_servers: [cache-3:11211]\n" OTHER
                        "  spare_servers: [cache-3:11211]\n",
          "would not confine"},
+        {MAIN "  spare_servers: [cache-3:11211]\nother: {servers: [cache-1:11211]}\n",
+         "the same spare_servers"},
         {MAIN "  split_values_over: 1m\n  distribution: random\n", "keys have no home"},
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {

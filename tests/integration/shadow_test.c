@@ -142,9 +142,15 @@ START_TEST(a_warmed_shadow_takes_over)
     await_in_shadow("shop:1", "v");
     wire_ask(site_client(site, 2), "flush_all\r\n", "OK\r\n");
     await_in_shadow("shop:1", NULL);
+    cache_freeze(site->caches[1]);
+    struct wire *writer = site_client(site, 1);
+    wire_ask(writer, text("mn\r\n%s", set_command("late", "v")), "MN\r\n");
     site_reload(site, "main:\n  listen: 127.0.0.1:11211\n  routes: [{prefix: '', pool: trial}]\ntrial:\n  "
                       "servers: [cache-2:11211]\n");
     ck_assert_pstr_eq(wire_get(client, "k"), "v");
+    cache_resume(site->caches[1]);
+    wire_expect(writer, "STORED\r\n");
+    await_in_shadow("late", "v");
 }
 END_TEST
 

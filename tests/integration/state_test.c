@@ -178,9 +178,12 @@ START_TEST(a_drain_in_a_file_of_format_1_is_honoured)
     inherit(&farm, "1.0.0-drain.json");
     serve(&farm, "abc");
     ck_assert_uint_eq(drill_metric(&farm, "server_drained{pool=\"main\",server=\"a\""), 1);
+    if (_i)
+        keys_store(farm.client, "new");
     ck_assert_int_eq(drill_order(&farm, "restore?server=a"), 200);
     drill_await_up(&farm, 3);
     ck_assert_uint_eq(keys_holding(farm.client, DRILL_OLD), 0);
+    ck_assert(!_i || keys_holding(farm.client, "new") == FARM_KEYS);
 }
 END_TEST
 
@@ -209,6 +212,6 @@ Suite *test_suite(void)
 
     tcase = harness_case(suite, "format-1");
     tcase_add_test(tcase, an_outage_in_a_file_of_format_1_is_honoured_once);
-    tcase_add_test(tcase, a_drain_in_a_file_of_format_1_is_honoured);
+    tcase_add_loop_test(tcase, a_drain_in_a_file_of_format_1_is_honoured, 0, 2);
     return suite;
 }

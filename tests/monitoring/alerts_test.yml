@@ -17,6 +17,9 @@ tests:
       - {series: 'mcring_pool_errors_total{instance="well"}', values: 0+1x20}
       - {series: 'mcring_pool_latency_seconds_count{instance="sick"}', values: 0+100x20}
       - {series: 'mcring_pool_latency_seconds_count{instance="well"}', values: 0+1000x20}
+      - {series: 'mcring_pool_errors_total{instance="routed"}', values: 0+1x20}
+      - {series: 'mcring_pool_latency_seconds_count{instance="routed"}', values: 0+1x20}
+      - {series: 'mcring_pool_requests_total{instance="routed", command="get"}', values: 0+1000x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="sick", le="0.004096"}', values: 0x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="well", le="0.004096"}', values: 0+100x20}
       - {series: 'mcring_server_latency_seconds_bucket{instance="sick", le="0.131072"}', values: 0+100x20}

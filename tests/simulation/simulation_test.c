@@ -45,6 +45,7 @@ END_TEST
 static const uint64_t rare_seeds[] = {
     31903,  /* a flush through a proxy that has not yet heard of a server's return */
     124586, /* a replica restarts between a starting proxy's first reading of its record and the second */
+    132800, /* a proxy is lost just before a warm-up begins, and comes back before it has been excluded */
     143900, /* a copy times out during a refill */
     327572, /* etcd loses its data, and the new leader cannot read the one stamp among its servers */
     708278, /* the leader fills a server that its own config does not name */

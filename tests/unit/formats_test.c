@@ -241,6 +241,7 @@ START_TEST(a_shared_view_is_pinned_and_reads_back)
                                        .leader = 7,
                                        .founded = 400,
                                        .wanted = 11,
+                                       .pools = 5,
                                        .admits = 800,
                                        .excluded = 500,
                                        .is_paused = true,
