@@ -11,6 +11,9 @@
 #include <stdlib.h>
 
 #define RETRY_AFTER (100 * MILLISECOND)
+/* A registration that got no answer may yet land on top of a later one, and put an old report back. Only the
+ * refusal of the next report would show that, so reports are repeated for this long. */
+#define LATE_WRITES_TAKE (60 * SECOND)
 
 enum { WRITES_MAX = 128, LAYOUT_BYTES_MAX = 512 << 10 };
 
@@ -207,6 +210,8 @@ static void on_reported(void *context, enum verdict verdict, uint64_t revision)
 {
     struct session *session = context;
     session->reporting = NULL;
+    if (verdict == VERDICT_UNKNOWN && session->lease == 0)
+        session->repeats_until = clock_now() + LATE_WRITES_TAKE;
     if (verdict != VERDICT_DONE) {
         unregister(session);
         session->retry_at = clock_now() + RETRY_AFTER;
@@ -243,7 +248,7 @@ void session_report(struct session *session, const struct member_report *report,
     struct buffer text = {0};
     member_write_report(&text, report);
     if (session->lease != 0 && slice_equals(buffer_bytes(&text), buffer_bytes(&session->report)) &&
-        !(repeats && now >= session->reported_at + SECOND)) {
+        !((repeats || now < session->repeats_until) && now >= session->reported_at + SECOND)) {
         buffer_free(&text);
         return;
     }

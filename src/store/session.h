@@ -31,7 +31,7 @@ struct session {
     uint64_t lease;         /* that the proxy is registered under, or 0 */
     uint64_t registrations; /* so far */
     uint64_t confirmed;     /* the last acknowledgement that the registry is known to have taken */
-    uint64_t joined_revision, data_losses, retry_at, reported_at;
+    uint64_t joined_revision, data_losses, retry_at, reported_at, repeats_until;
     struct buffer report; /* as last sent */
     uint64_t sent_under, sent_acknowledgement;
     struct registry_call *reporting;
