@@ -213,6 +213,15 @@ static uint32_t count_drain_orders(void)
     return count;
 }
 
+/* A hand-over never takes the last server, but a cold drain would. The API refuses that without force. */
+static bool leaves_a_server(const struct coordinator *coordinator)
+{
+    uint32_t orders = 0;
+    for (uint32_t i = 0; i < coordinator->node_count; i++)
+        orders += coordinator->nodes[i]->order == ORDER_DRAIN;
+    return orders + 1 < coordinator->view.now->serving_count;
+}
+
 static void order_drain(struct proxy *proxy)
 {
     struct coordinator *coordinator = proxy->coordinator;
@@ -225,9 +234,9 @@ static void order_drain(struct proxy *proxy)
           cache_with_id(node->server->id));
     proxy_enter(proxy->host.worker);
     coordinator_order_drain(coordinator, node,
-                            !drains     ? ORDER_RESTORE
-                            : one_in(3) ? ORDER_DRAIN_COLD
-                                        : ORDER_DRAIN);
+                            !drains                                     ? ORDER_RESTORE
+                            : one_in(3) && leaves_a_server(coordinator) ? ORDER_DRAIN_COLD
+                                                                        : ORDER_DRAIN);
 }
 
 static void roll_out(void *subject)
