@@ -1,6 +1,7 @@
 #include "config/links.h"
 
 #include "base/memory.h"
+#include "config/likeness.h"
 #include "config/pool.h"
 #include "config/routes.h"
 #include "config/spelling.h"
@@ -178,41 +179,12 @@ static void check_tenant(const struct linker *linker, const struct pool_config *
     free(reached);
 }
 
-static bool are_same_texts(const char *a, const char *b)
-{
-    return strcmp(a ? a : "", b ? b : "") == 0;
-}
-
-static bool are_same_servers(const struct server_config *a, const struct server_config *b, uint32_t count)
-{
-    for (uint32_t i = 0; i < count; i++)
-        if (!address_equals(&a[i].member.address, &b[i].member.address) ||
-            a[i].member.weight != b[i].member.weight || !are_same_texts(a[i].member.name, b[i].member.name) ||
-            !are_same_texts(a[i].zone, b[i].zone))
-            return false;
-    return true;
-}
-
-static bool place_alike(const struct pool_config *a, const struct pool_config *b)
-{
-    const struct placement_options *x = &a->placement, *y = &b->placement;
-    return a->server_count > 0 && a->server_count == b->server_count && a->replicas == b->replicas &&
-           x->profile == y->profile && x->hash == y->hash && x->distribution == y->distribution &&
-           x->key_type == y->key_type && x->points == y->points && x->hash_stop == y->hash_stop &&
-           are_same_texts(x->hash_tag, y->hash_tag) &&
-           are_same_texts(x->unhashed_prefix, y->unhashed_prefix) &&
-           are_same_texts(x->hash_seed, y->hash_seed) &&
-           are_same_servers(a->servers, b->servers, a->server_count);
-}
-
 /* Two such pools would take each other for another proxy, and so neither would fail over. */
 static void check_spares(const struct linker *linker, const struct pool_config *pool)
 {
     for (const struct pool_config *other = linker->config->pools; other < pool; other++) {
-        if (pool->spare_count + other->spare_count == 0 || !pool->stale_protection ||
-            !other->stale_protection || !place_alike(pool, other) ||
-            (pool->spare_count == other->spare_count &&
-             are_same_servers(pool->servers, other->servers, pool->server_count + pool->spare_count)))
+        if (!pool->stale_protection || !other->stale_protection || likeness_of_spares(pool, other) ||
+            !likeness_of_placement(pool, other))
             continue;
         report_error(linker->report, pool_config_line(&linker->sources[pool->index], "servers"),
                      "pool " QUOTED

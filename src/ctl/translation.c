@@ -88,6 +88,21 @@ static void write_failover(struct handles *handles, json_t *entry, const struct 
 
 /* Adds the pool, unless there is one like it. `entry` is NULL, or settings to begin with, which it takes
  * over. */
+/* Pools that place keys alike on the same servers fail over together. */
+static void refuse_other_spares(struct translator *translator, const struct pool_plan *plan)
+{
+    for (size_t i = 0; i < translator->written_count; i++) {
+        const struct pool_plan *other = translator->written[i].plan;
+        if (other->goes == plan->goes && strcmp(other->salt, plan->salt) == 0 &&
+            json_equal(other->servers, plan->servers) && other->spares != plan->spares &&
+            !json_equal(other->spares, plan->spares))
+            handles_refuse(&translator->handles,
+                           "pool %s is used both with and without one failover pool, and mcring fails all of "
+                           "a server's keys over alike. Give its routes the same failover",
+                           plan->name);
+    }
+}
+
 static const char *write_pool(struct translator *translator, const struct pool_plan *plan, json_t *entry)
 {
     for (size_t i = 0; !entry && i < translator->written_count; i++)
@@ -97,6 +112,7 @@ static const char *write_pool(struct translator *translator, const struct pool_p
         handles_refuse(&translator->handles, "mcring has at most %d pools", CONFIG_POOLS_MAX);
         return "";
     }
+    refuse_other_spares(translator, plan);
     entry = entry ? entry : json_object();
     const char *name = add_entry(translator, plan->name, entry);
     translator->written[translator->written_count++] = (struct written){plan, name};

@@ -1,6 +1,7 @@
 #include "daemon/apply.h"
 
 #include "base/log.h"
+#include "config/likeness.h"
 #include "daemon/fleets.h"
 #include "frontend/terms.h"
 #include "jobs/discovery.h"
@@ -51,13 +52,24 @@ static void go_on_from(struct draft *draft, const struct service *service)
         draft->service.listener = NULL;
 }
 
-/* A service goes on as the one with its name, or failing that, as the one at its address. */
+static bool is_same_but_for_name(const struct pool_config *was, const struct pool_config *is)
+{
+    return was->listens && is->listens && address_equals(&was->listen, &is->listen) &&
+           likeness_of_placement(was, is);
+}
+
+/* A service goes on as the one with its address and servers, or else its name, or else just its address. */
 static void match_running(const struct daemon *daemon, struct draft *drafts, uint32_t count)
 {
     const struct service *services = daemon->services, *end = services + daemon->service_count;
     for (struct draft *draft = drafts; draft < drafts + count; draft++)
         for (const struct service *service = services; service < end; service++)
-            if (strcmp(service->pool->settings->name, draft->settings->name) == 0)
+            if (is_same_but_for_name(service->pool->settings, draft->settings))
+                go_on_from(draft, service);
+    for (struct draft *draft = drafts; draft < drafts + count; draft++)
+        for (const struct service *service = services; service < end && !draft->service.pool; service++)
+            if (strcmp(service->pool->settings->name, draft->settings->name) == 0 &&
+                !is_drafted(drafts, count, service->pool))
                 go_on_from(draft, service);
     for (struct draft *draft = drafts; draft < drafts + count; draft++) {
         for (const struct service *service = services; service < end && !draft->service.binding; service++) {

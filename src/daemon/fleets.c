@@ -61,8 +61,9 @@ static bool is_among(const struct coordinator *coordinator, struct coordinator *
     return false;
 }
 
-/* Pools that come from different fleets have different histories. A new coordinator takes in both, as after a
- * restart. So does one for pools that have parted from a fleet which an earlier pool has kept. */
+/* Pools that come from different fleets have different histories, and one that is added may have a history on
+ * the servers. A new coordinator takes in all, as after a restart. So does one for pools that have parted
+ * from a fleet which an earlier pool has kept. */
 static struct coordinator *choose_coordinator(struct daemon *daemon, uint32_t first, const char *name,
                                               struct coordinator *const *chosen)
 {
@@ -70,9 +71,9 @@ static struct coordinator *choose_coordinator(struct daemon *daemon, uint32_t fi
     struct coordinator *found = NULL;
     bool goes_on = true;
     for (uint32_t i = first; i < daemon->service_count; i++) {
-        if (!services[i].coordinator || !are_one_fleet(&services[first], &services[i]))
+        if (!are_one_fleet(&services[first], &services[i]))
             continue;
-        goes_on &= !found || found == services[i].coordinator;
+        goes_on &= services[i].coordinator && (!found || found == services[i].coordinator);
         found = services[i].coordinator;
     }
     if (found && goes_on && (!found->cluster || strcmp(found->cluster->name, name) == 0) &&
@@ -104,6 +105,12 @@ void fleets_assign(struct daemon *daemon, const struct service *former, uint32_t
             if (are_one_fleet(&daemon->services[first], &daemon->services[i]))
                 chosen[i] = coordinator;
         coordinator_configure(coordinator, pools, pool_count, daemon->services[first].layout);
+        for (uint32_t i = first; i < count; i++) { /* its new servers may know nothing of its past */
+            const struct coordinator *earlier = daemon->services[i].coordinator;
+            if (chosen[i] == coordinator && earlier && earlier != coordinator &&
+                earlier->settings->stale_protection)
+                store_inherit(&coordinator->store, &earlier->store);
+        }
     }
     for (uint32_t i = 0; i < former_count; i++)
         if (!is_among(former[i].coordinator, chosen, count))

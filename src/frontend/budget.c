@@ -24,6 +24,13 @@ static uint64_t held_by(const struct client *client)
     return held;
 }
 
+static void review_shortage(struct frontend *frontend)
+{
+    const struct workers *workers = frontend->workers;
+    frontend->is_short_of_memory =
+        counter_read(&frontend->worker.held) * workers->count > workers->max_buffer_memory / 4 * 3;
+}
+
 void budget_count_client(struct client *client)
 {
     struct frontend *frontend = client->frontend;
@@ -39,6 +46,7 @@ void budget_count_client(struct client *client)
     }
     counter_add(&frontend->worker.held, held - client->held);
     client->held = held;
+    review_shortage(frontend);
 }
 
 static bool is_over(const struct frontend *frontend)
@@ -109,7 +117,5 @@ void budget_enforce(struct frontend *frontend)
     frontend->most_held = MAX(frontend->most_held, counter_read(&frontend->worker.held));
     while (is_over(frontend) && shed(frontend))
         continue;
-    const struct workers *workers = frontend->workers;
-    frontend->is_short_of_memory =
-        counter_read(&frontend->worker.held) * workers->count > workers->max_buffer_memory / 4 * 3;
+    review_shortage(frontend);
 }

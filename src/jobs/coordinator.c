@@ -89,13 +89,19 @@ static void note_abandoned(struct coordinator *coordinator)
     }
 }
 
-/* Whether a server that lacked the record at the start must have lost its replicas. A record that is younger
- * than this proxy may not have reached every server yet. */
+/* Whether a server that lacked the record at the start must have lost its replicas. The ring that this proxy
+ * starts on may instead not have reached it yet: if it is younger than the proxy, or if another proxy is
+ * still founding a cluster on it. */
 static bool expects_records(const struct coordinator *coordinator)
 {
-    return coordinator->view.next->layout->replicas > 1 && coordinator->store.base_epoch > 0 &&
-           coordinator->store.base_epoch < coordinator->born &&
-           !(coordinator->cluster && coordinator->cluster->is_paused);
+    const struct store *store = &coordinator->store;
+    const struct ring *ring = coordinator->view.next;
+    bool was_recorded = store->base_epoch > 0 && MIN(store->base_epoch, ring->epoch) < coordinator->born;
+    /* A proxy that joins a cluster has no base layout. */
+    bool has_other_servers = store->base_layout_id != 0 && store->base_layout_id != ring->layout_id;
+    bool is_being_founded =
+        coordinator->cluster && coordinator->cluster->is_paused && !coordinator_leads(coordinator);
+    return ring->layout->replicas > 1 && was_recorded && !has_other_servers && !is_being_founded;
 }
 
 static void note_committed(struct coordinator *coordinator)

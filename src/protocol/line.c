@@ -109,8 +109,10 @@ static size_t length_place(const struct request *request, const struct slice *wo
     size_t place = command_length_place(command), given = count - request->form.quiet;
     size_t needed = commands[command].least_arguments;
     uint64_t flags;
-    if (commands[command].syntax != SYNTAX_STORAGE || given <= needed || count == WORDS_MAX ||
-        field_unsigned(words[1], &flags))
+    if (commands[command].syntax != SYNTAX_STORAGE || given <= needed || count == WORDS_MAX)
+        return place;
+    INVARIANT(needed >= 4 && place == 4 && given <= count);
+    if (field_unsigned(words[1], &flags))
         return place;
     size_t shift = given - needed;
     return field_unsigned(words[1 + shift], &flags) && field_length(words[place - 1 + shift]) != NO_VALUE

@@ -130,6 +130,8 @@ void ring_absorb(struct ring *ring, const struct ring *other)
     }
     if (other->floor > known)
         ring->floor = ring->epoch;
+    if (other->flush.due > 0 && (ring->flush.due == 0 || other->flush.ordered > ring->flush.ordered))
+        ring->flush = (struct delayed_flush){ring->epoch, other->flush.due};
 }
 
 static bool bears_on_keys(const struct ring *ring, const struct standing *standing)

@@ -95,10 +95,13 @@ void record_write_ring(struct buffer *out, const struct ring *ring, uint64_t aut
     buffer_append(out, SLICE("end\n"));
 }
 
-void record_write(struct buffer *out, struct slice ring, const struct marks *marks, uint64_t clean_through)
+void record_write(struct buffer *out, struct slice ring, const struct marks *marks, uint64_t clean_through,
+                  uint64_t server_id)
 {
     buffer_append(out, SLICE(RECORD_FIRST_LINE));
     RECORD_LINE(out, "clean", clean_through);
+    if (clean_through > 0)
+        RECORD_LINE(out, "for", server_id);
     for (const struct mark *mark = marks->list; mark < marks->list + marks->count; mark++)
         RECORD_LINE(out, "mark", mark->epoch, mark->token);
     buffer_append(out, ring);
@@ -112,6 +115,7 @@ const char *record_read_head(struct slice text, struct record_head *head)
     if (!record_take_line(&text, "clean", &head->clean_through, 1) || head->clean_through > RECORD_EPOCH_MAX)
         return MALFORMED;
     uint64_t numbers[3];
+    head->clean_for = head->clean_through > 0 && record_take_line(&text, "for", numbers, 1) ? numbers[0] : 0;
     for (head->marks.count = 0; record_take_line(&text, "mark", numbers, 2);) {
         struct mark mark = {numbers[0], numbers[1]};
         if (head->marks.count == MARKS_MAX || mark.epoch <= marks_latest(&head->marks).epoch ||

@@ -12,7 +12,7 @@ enum { RECORD_SIZE_MAX = 1 << 20 };
 
 /* All but the ring's history, which is long and seldom new. */
 struct record_head {
-    uint64_t clean_through;
+    uint64_t clean_through, clean_for; /* the second is a server's id, or 0 */
     struct marks marks;
     uint64_t epoch, layout_id;
     uint64_t author;   /* the proxy that wrote it */
@@ -21,7 +21,8 @@ struct record_head {
 
 /* The part that is the same on every server. */
 void record_write_ring(struct buffer *out, const struct ring *ring, uint64_t author);
-void record_write(struct buffer *out, struct slice ring, const struct marks *marks, uint64_t clean_through);
+void record_write(struct buffer *out, struct slice ring, const struct marks *marks, uint64_t clean_through,
+                  uint64_t server_id);
 
 /* These return NULL, or what is wrong with the text. */
 MUST_CHECK const char *record_read_head(struct slice text, struct record_head *head);

@@ -359,6 +359,9 @@ void session_write_view(struct session *session, const struct shared_view *share
         put_layout(session, &draft, is_next ? view->next->layout : past->layout,
                    is_next ? &(size_t){1} : &room);
     }
+    const struct past_layout *latest = view->next && view->next->past_count > 0 ? view->next->past : NULL;
+    if (latest && !names_layout(view->now, latest->id)) /* a rival's, which this ring is the first to name */
+        put_layout(session, &draft, latest->layout, &(size_t){1});
     for (uint32_t i = 0; i < removed_count; i++) {
         require(&draft, member_key(session, removed[i]->id, "joined"), removed[i]->joined_revision);
         erase(&draft, member_key(session, removed[i]->id, "joined"));

@@ -115,7 +115,7 @@ static json_t *describe(const struct save *save)
     struct buffer ring = {0}, record = {0};
     json_t *layouts = json_object();
     record_write_ring(&ring, save->ring, save->author);
-    record_write(&record, buffer_bytes(&ring), &(struct marks){0}, 0);
+    record_write(&record, buffer_bytes(&ring), &(struct marks){0}, 0, 0);
     add_layout(layouts, save->ring->layout);
     for (uint32_t i = 0; i < save->ring->past_count; i++)
         add_layout(layouts, save->ring->past[i].layout);

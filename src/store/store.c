@@ -198,6 +198,20 @@ bool store_take_record(struct store *store, struct slice text, const char *sourc
     return true;
 }
 
+void store_inherit(struct store *store, const struct store *former)
+{
+    struct buffer text = {0};
+    struct record_head head;
+    if (!former->ring)
+        return;
+    record_write(&text, buffer_bytes(&former->ring_text), &(struct marks){0}, 0, 0);
+    store_take_record(store, buffer_bytes(&text), "the last config", &head);
+    for (struct past_layout *wanted = store->layouts; wanted < store->layouts + store->layout_count; wanted++)
+        if (!wanted->layout)
+            wanted->layout = layout_retain(store_layout(former, wanted->id));
+    buffer_free(&text);
+}
+
 bool store_shares_history(const struct store *store, const struct record_head *head)
 {
     return store->ring && (head->layout_id == store->ring->layout_id ||

@@ -52,6 +52,8 @@ void store_note_epoch(struct store *store, uint64_t epoch);
 void store_join(struct store *store, uint64_t cluster_id, uint64_t since);
 
 void store_set_pool_names(struct store *store, const char *const *names, uint32_t count);
+/* For a store that has a layout but no ring yet. It takes the other's ring as if a server had its record. */
+void store_inherit(struct store *store, const struct store *former);
 /* Equal for equal sets of those names. */
 uint64_t store_sum_pool_names(const struct store *store);
 void store_set_layout(struct store *store, struct layout *layout);

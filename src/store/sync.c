@@ -92,7 +92,8 @@ static void write_items(struct sync *sync)
     for (uint32_t i = 0; store->ring && i < sync->names.count; i++) {
         if (sync->records[i].is_current)
             continue;
-        record_write(&value, buffer_bytes(&store->ring_text), &sync->marks, server_of(sync)->clean_through);
+        record_write(&value, buffer_bytes(&store->ring_text), &sync->marks, server_of(sync)->clean_through,
+                     server_of(sync)->id);
         write_item(sync, item_key(key, "ring:", sync->names.list[i]), &sync->records[i], &value, WRITE_RECORD,
                    i);
     }
@@ -221,7 +222,8 @@ static void take_survey(struct sync *sync, struct slice stats)
 static void take_marks(struct sync *sync, const struct record_head *head)
 {
     struct server *server = server_of(sync);
-    server_note_clean(server, head->clean_through);
+    if (head->clean_for == server->id) /* under another address, the same server has other keys */
+        server_note_clean(server, head->clean_through);
     for (uint32_t i = 0; i < head->marks.count; i++)
         if (head->marks.list[i].epoch > server->clean_through)
             sync->outcome.marks_changed |=

@@ -12,7 +12,7 @@ static void rewrite(struct slice text, struct buffer *out)
         return;
     INVARIANT(ring->epoch == head.epoch && ring->layout_id == head.layout_id);
     record_write_ring(&ring_text, ring, head.author);
-    record_write(out, buffer_bytes(&ring_text), &head.marks, head.clean_through);
+    record_write(out, buffer_bytes(&ring_text), &head.marks, head.clean_through, head.clean_for);
     buffer_free(&ring_text);
     ring_release(ring);
 }

@@ -140,6 +140,7 @@ START_TEST(no_old_value_outlasts_a_rollout_that_parts_two_pools)
     ck_assert_uint_gt(keys_holding(proxies[0].client, "old"), 0);
     farm_reload_config(&proxies[1], with_twin(&proxies[1], twins[1], "abcd"));
     WAIT_UNTIL(keys_holding(proxies[0].client, "old") == 0 && keys_holding(proxies[0].client, "new") > 0);
+    ck_assert_uint_gt(keys_holding(proxies[0].client, "new"), FARM_KEYS / 2);
 }
 END_TEST
 

@@ -74,6 +74,9 @@ static const struct example {
       {POOL("'servers': ['a:1'], 'inherit': 'A'"), "inherits from itself", ""},
       {ROUTE("{'type': 'AllSyncRoute', 'children': ['PoolRoute|A', 'PoolRoute|B']}"),
        "not be where mcrouter put them", ""},
+      {ROUTE("{'type': 'PrefixSelectorRoute', 'policies': {'lock:': 'PoolRoute|A'},"
+             "'wildcard': {'type': 'FailoverRoute', 'children': ['PoolRoute|A', 'PoolRoute|B']}}"),
+       "Give its routes the same failover", ""},
       {ROUTE("'RandomRoute|Pool|A'"), "a key has no home", ""},
       {ROUTE("{'type': 'OperationSelectorRoute', 'default_policy': 'PoolRoute|A',"
              "'operation_policies': {'delete': 'AllSyncRoute|Pool|A'}}"),

@@ -128,6 +128,32 @@ START_TEST(by_default_a_sweep_deletes_nothing_and_the_mark_stays)
 }
 END_TEST
 
+/* One memcached is listed as both a and b. The only old item is under a, so a sweep finds b clean. */
+START_TEST(a_sweep_under_one_address_clears_no_mark_under_another)
+{
+    struct farm farm = farm_prepare(3, "");
+    farm.relays[1] = relay_start(farm.caches[0]->address);
+    drill_serve(&farm, "ab", "", "");
+    keys_store(farm.client, "1");
+    drill_reload(&farm, "abc", "");
+    keys_store(farm.client, "2");
+    struct key_list moved = drill_keys_on(&farm, 'c', "2");
+    drill_reload(&farm, "ab", "");
+    const char *key = NULL;
+    for (unsigned i = 0; i < moved.count; i++) {
+        if (!key && strstr(run(MCRINGCTL " locate -c %s %s", farm.mcring->config_path, moved.list[i]).output,
+                           farm.relays[0]->address))
+            key = moved.list[i];
+        else
+            wire_set(farm.client, moved.list[i], "3");
+    }
+    WAIT_UNTIL(drill_metric(&farm, "server_marked{pool=\"main\",server=\"b\"") == 0);
+    uint64_t reads = cache_stat(farm.caches[0], "cmd_get");
+    WAIT_UNTIL(cache_stat(farm.caches[0], "cmd_get") > reads + 40); /* both have read the record since */
+    ck_assert_ptr_null(wire_get(farm.client, key));
+}
+END_TEST
+
 START_TEST(on_exclusive_servers_a_sweep_deletes_what_is_hidden)
 {
     struct farm farm = farm_prepare(2, "");
@@ -207,6 +233,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_server_that_returns_empty_needs_no_mark);
     tcase_add_test(tcase, a_mark_is_retired_once_its_items_are_overwritten);
     tcase_add_test(tcase, by_default_a_sweep_deletes_nothing_and_the_mark_stays);
+    tcase_add_test(tcase, a_sweep_under_one_address_clears_no_mark_under_another);
     tcase_add_test(tcase, on_exclusive_servers_a_sweep_deletes_what_is_hidden);
     tcase_add_test(tcase, a_server_that_refuses_flushes_and_listings_keeps_its_mark);
 

@@ -149,6 +149,53 @@ START_TEST(twin_pools_see_each_others_writes_through_an_outage)
 }
 END_TEST
 
+static void reload_both(struct farm *farm, const char *members, const struct farm *twin,
+                        const char *twin_members)
+{
+    farm_reload_config(farm, text("%s%s", farm_config(farm, members, LONG_TIMEOUTS),
+                                  farm_config(twin, twin_members, LONG_TIMEOUTS)));
+}
+
+/* It goes to some of the same servers, or to wholly different ones. It may also be removed in between. */
+START_TEST(a_twin_that_parts_and_returns_reads_nothing_old)
+{
+    struct farm farm = drill_start(5, "abc", "", "1"), twin = add_twin(&farm);
+    reload_both(&farm, "abc", &twin, _i == 0 ? "de" : "abcd");
+    keys_store(twin.client, "2");
+    if (_i == 2)
+        farm_reload(&farm, "abc", LONG_TIMEOUTS);
+    reload_both(&farm, "abc", &twin, "abc");
+    ck_assert_uint_eq(keys_holding(wire_open(twin.address), "1"), 0);
+}
+END_TEST
+
+START_TEST(a_delayed_flush_follows_a_twin_that_parts)
+{
+    struct farm farm = drill_start(4, "abc", "", "1"), twin = add_twin(&farm);
+    wire_ask(twin.client, "flush_all 3\r\n", "OK\r\n");
+    time_t latest = time(NULL) + 1;
+    reload_both(&farm, "abc", &twin, "d");
+    keys_store(twin.client, "2");
+    if (time(NULL) <= latest) /* else they may have been stored after it */
+        WAIT_UNTIL(keys_holding(twin.client, "2") == 0);
+    WAIT_UNTIL(keys_holding(farm.client, "1") == 0);
+}
+END_TEST
+
+START_TEST(pools_that_swap_names_keep_their_keys)
+{
+    struct farm farm = drill_start(4, "ab", "", "1"), other = farm;
+    other.pool = "other";
+    other.address = scratch_address();
+    reload_both(&farm, "ab", &other, "cd");
+    keys_store(other.client = wire_open(other.address), "2");
+    other.pool = "main";
+    farm.pool = "other";
+    reload_both(&farm, "ab", &other, "cd");
+    ck_assert_uint_eq(keys_holding(farm.client, "1") + keys_holding(other.client, "2"), 2 * FARM_KEYS);
+}
+END_TEST
+
 START_TEST(a_pool_that_leaves_in_an_outage_and_comes_back_reads_nothing_old)
 {
     struct farm farm = drill_start(4, "abc", "", "1"), other = farm;
@@ -228,6 +275,9 @@ Suite *test_suite(void)
 
     tcase = harness_case(suite, "pools");
     tcase_add_loop_test(tcase, a_renamed_pool_keeps_its_history, 0, 4);
+    tcase_add_loop_test(tcase, a_twin_that_parts_and_returns_reads_nothing_old, 0, 3);
+    tcase_add_test(tcase, a_delayed_flush_follows_a_twin_that_parts);
+    tcase_add_test(tcase, pools_that_swap_names_keep_their_keys);
     tcase_add_loop_test(tcase, twin_pools_see_each_others_writes_through_an_outage, 0, 2);
     tcase_add_test(tcase, a_pool_that_leaves_in_an_outage_and_comes_back_reads_nothing_old);
     tcase_add_test(tcase, nothing_is_deleted_once_a_pool_has_left);

@@ -1,5 +1,6 @@
 /* With replicas, the proxy keeps every copy alive, and makes again those that are lost. */
 #include "support/drill.h"
+#include "support/etcd.h"
 #include "support/harness.h"
 #include "support/site.h"
 
@@ -47,7 +48,7 @@ START_TEST(a_replica_that_restarts_while_no_proxy_runs_is_refilled)
     unsigned share = farm_holding(&farm, 'a', "1");
     mcring_stop(farm.mcring);
     cache_restart(farm.caches[0]);
-    drill_serve(&farm, "abc", TWO, "");
+    drill_serve(&farm, "abc", TWO, _i ? etcd_start((struct etcd_setup){0})->flags : "");
     WAIT_UNTIL(farm_holding(&farm, 'a', "1") == share);
 }
 END_TEST
@@ -279,7 +280,7 @@ Suite *test_suite(void)
     TCase *tcase = harness_case(suite, "copies");
     tcase_add_test(tcase, restarts_one_by_one_lose_nothing);
     tcase_add_test(tcase, a_start_with_another_placement_takes_no_replica_for_empty);
-    tcase_add_test(tcase, a_replica_that_restarts_while_no_proxy_runs_is_refilled);
+    tcase_add_loop_test(tcase, a_replica_that_restarts_while_no_proxy_runs_is_refilled, 0, 2);
     tcase_add_test(tcase, every_replica_keeps_an_item_that_a_client_is_refilling);
     tcase_add_test(tcase, a_refill_brings_back_no_old_value_of_another_pool);
     tcase_add_test(tcase, pools_that_routes_keep_apart_may_share_servers);

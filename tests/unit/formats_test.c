@@ -87,7 +87,7 @@ START_TEST(a_record_is_pinned_and_reads_back)
     struct buffer ring_text = {0}, text = {0};
     struct record_head head;
     record_write_ring(&ring_text, ring, AUTHOR);
-    record_write(&text, buffer_bytes(&ring_text), &marks, 150);
+    record_write(&text, buffer_bytes(&ring_text), &marks, 150, 21);
     ck_assert_pstr_eq(record_read_head(buffer_bytes(&text), &head), NULL);
     ck_assert(head.epoch == 700 && head.layout_id == ring->layout_id && head.author == AUTHOR);
     ck_assert(head.clean_through == 150 && head.marks.count == 2);
