@@ -42,7 +42,7 @@ struct coordinator {
     struct view view;
     uint64_t view_serial, serial; /* of the first route table with this view, and of the last */
     bool is_outdated;             /* a new table is due */
-    bool ejects, has_company;
+    bool ejects, has_company, has_sure_company;
     uint64_t trusted; /* the operator's last order */
     uint64_t born;    /* as an epoch */
 

@@ -75,7 +75,11 @@ struct reports gather_reports(struct coordinator *coordinator)
     struct store *store = &coordinator->store;
     struct server_report *servers = memory_zeroed(coordinator->node_count, sizeof *servers);
     bool has_company = peers_count_company(&store->peers, store->layout, false, coordinator->worker->now) > 0;
-    coordinator->is_outdated |= has_company != coordinator->has_company;
+    bool is_sure =
+        has_company && peers_count_company(&store->peers, store->layout, true, coordinator->worker->now) > 0;
+    coordinator->is_outdated |=
+        has_company != coordinator->has_company || is_sure != coordinator->has_sure_company;
+    coordinator->has_sure_company = is_sure;
     coordinator->has_company = has_company;
     struct reports reports = {
         .self = store->peers.self,

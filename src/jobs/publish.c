@@ -22,6 +22,7 @@ static struct route_table *make_table(struct coordinator *coordinator, const str
     table->made_at = coordinator->worker->now;
     table->ejects = coordinator->ejects;
     table->is_shared = coordinator->cluster || coordinator->has_company;
+    table->is_surely_shared = coordinator->cluster || coordinator->has_sure_company;
     table->is_stalled = coordinator->cluster && cluster_is_stalled(coordinator->cluster);
     table->oldest_version = UINT32_MAX;
     for (uint32_t number = 0; number < now->server_count; number++)

@@ -324,7 +324,7 @@ static bool take_next_step(struct attempt *attempt)
  * for a `touch`, nor where the client gets an error and so can count on neither value. */
 static bool keeps_its_copy(const struct attempt *attempt)
 {
-    return attempt->plan.count > 1 && attempt->router->table->is_shared && !attempt->is_decided &&
+    return attempt->plan.count > 1 && attempt->router->table->is_surely_shared && !attempt->is_decided &&
            (item_decides(attempt->request) || !item_is_replaced(attempt->request));
 }
 

@@ -41,7 +41,8 @@ struct route_table {
     uint64_t made_at;
     uint32_t oldest_version; /* of the servers, as their probes tell */
     bool ejects;             /* a server that is down is about to be taken out, so it is worth waiting */
-    bool is_shared;          /* other proxies write the same keys */
+    bool is_shared;          /* other proxies may write the same keys */
+    bool is_surely_shared;   /* and they are not just what a crash has left of this one */
     bool is_stalled;         /* the view cannot change, nor a lease come, any time soon */
 
     /* route_table_finish() works these out. */

@@ -48,6 +48,7 @@ static const uint64_t rare_seeds[] = {
     132800, /* a proxy is lost just before a warm-up begins, and comes back before it has been excluded */
     143900, /* a copy times out during a refill */
     327572, /* etcd loses its data, and the new leader cannot read the one stamp among its servers */
+    538164, /* a conditional write lands late, while a proxy still takes its crashed last run for company */
     708278, /* the leader fills a server that its own config does not name */
     814723, /* a set waits for a replica's ejection, while other proxies increment its value */
     894461, /* etcd loses its data, and the new leader's servers have records but no stamp */
