@@ -237,7 +237,9 @@ static void renew_lease(struct cluster *cluster)
         cluster->acknowledged = coordinator->view.epoch;
         cluster->caught_up = session->registrations;
     }
-    if (cluster->caught_up == session->registrations && session_is_leased(session) &&
+    /* A view that was founded anew may be in an etcd that has lost this proxy's registration. */
+    bool is_in_roster = session_is_leased(session) && session->confirmed >= session->shared.founded;
+    if (cluster->caught_up == session->registrations && is_in_roster &&
         (cluster_has_view(cluster) || !session->is_current))
         cluster->registry_until = session->registry->lease_until;
     bool needs_quorum = cluster->registry_until < now + LEASE / 2 && cluster->stamp.cluster_id != 0;

@@ -282,7 +282,7 @@ static const char *find_refusal(const struct coordinator *coordinator, const str
     for (uint32_t i = 0; !why && i < reports->server_count; i++) {
         const struct server_report *report = &reports->servers[i];
         enum server_state state = ring_standing(coordinator->view.now, report->id)->state;
-        if (report->order == ORDER_DRAIN && state != STATE_OUT)
+        if (report->order == ORDER_DRAIN && (state != STATE_OUT || !reports_allow_moves(reports)))
             why = hand_over_obstacle(coordinator, report);
         else if (report->order == ORDER_REFILL && state != STATE_SERVING)
             why = refill_obstacle(coordinator, report);
