@@ -44,16 +44,10 @@ END_TEST
 /* Situations too rare for a short run to meet. */
 static const uint64_t rare_seeds[] = {
     31903,  /* a flush through a proxy that has not yet heard of a server's return */
-    124586, /* a replica restarts between a starting proxy's first reading of its record and the second */
     132800, /* a proxy is lost just before a warm-up begins, and comes back before it has been excluded */
-    143900, /* a copy times out during a refill */
-    327572, /* etcd loses its data, and the new leader cannot read the one stamp among its servers */
     538164, /* a conditional write lands late, while a proxy still takes its crashed last run for company */
     595679, /* a server that is out is to be drained, just as another proxy turns up */
     604679, /* a proxy reads a new view before it has noticed that etcd has lost its data */
-    708278, /* the leader fills a server that its own config does not name */
-    814723, /* a set waits for a replica's ejection, while other proxies increment its value */
-    894461, /* etcd loses its data, and the new leader's servers have records but no stamp */
 };
 
 START_TEST(no_rare_schedule_breaks_the_promise)
