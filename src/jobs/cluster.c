@@ -233,7 +233,9 @@ static void renew_lease(struct cluster *cluster)
     struct coordinator *coordinator = cluster->coordinator;
     const struct session *session = &cluster->session;
     uint64_t now = coordinator->worker->now;
-    if (has_caught_up(cluster)) {
+    /* Without its lease it may have been excluded, and must not later pass for one that the leader waited
+     * for. */
+    if (has_caught_up(cluster) && session_is_leased(session)) {
         cluster->acknowledged = coordinator->view.epoch;
         cluster->caught_up = session->registrations;
     }

@@ -168,14 +168,25 @@ static void obey(struct draft *draft, const struct server_report *report, struct
         set_drained(draft, report->id, !standing.drained, reports->self);
 }
 
+/* In a cluster, an order can come late. An item from before it may since have been copied above a later mark,
+ * so the floor is that of this ring, and not of the order. */
+static void plan_flush(struct ring *ring, const struct reports *reports)
+{
+    if (reports->flush.ordered > ring->flush.ordered)
+        ring->flush = reports->flush;
+    if (reports->floor <= ring->floor)
+        return;
+    ring->floor = MAX(ring->epoch, reports->floor);
+    if (ring->flush.due == 0)
+        ring->flush.ordered = MAX(ring->flush.ordered, ring->floor);
+}
+
 static void plan_urgent(struct draft *draft)
 {
     const struct reports *reports = draft->reports;
     struct ring *ring = draft->ring;
-    ring->floor = MAX(ring->floor, reports->floor);
+    plan_flush(ring, reports);
     ring->trusted = MAX(ring->trusted, reports->trusted);
-    if (reports->flush.ordered > ring->flush.ordered)
-        ring->flush = reports->flush;
     if (reports->rival.ended > 0)
         ring_add_past(ring, reports->rival.id, reports->rival.layout, reports->rival.ended);
     for_each_server(draft, take_over);

@@ -14,6 +14,7 @@ struct write {
     uint16_t generation;
     uint32_t attempts;
     uint64_t began_at;
+    uint64_t ring_epoch, layout_id; /* of the attempt that gave the answer */
     enum failure failure;
     bool has_answer;   /* which is given once no target that missed the write is read */
     bool lacks_copies; /* since a replica failed */
@@ -90,8 +91,11 @@ static void begin_attempt(struct write *write, const struct write_plan *plan)
     struct router *router = write->hold.router;
     counter_add(&router->counters.resends, write->attempts++ > 0);
     counter_add(&router->counters.stand_in_requests, plan->stands_in);
-    if (!write->has_answer)
+    if (!write->has_answer) {
         buffer_free(&write->attempt.answer);
+        write->ring_epoch = router->table->view.now->epoch;
+        write->layout_id = router->table->view.now->layout_id;
+    }
     write->table = route_table_retain(router->table);
     write->generation = router_begin_write(router);
     write->attempt = (struct attempt){.router = router,
@@ -115,6 +119,29 @@ static bool is_too_late(const struct write *write)
             (has_only_queued && timeout > 0 && router->worker->now >= write->began_at + timeout));
 }
 
+/* Other proxies do not know that a replica has missed the write, and may have copied its old value while the
+ * answer waited. A server that has come into service since can have such a copy, and the write then fails. */
+static bool may_have_been_undone(const struct write *write, const struct write_plan *plan)
+{
+    const struct route_table *table = write->hold.router->table;
+    bool has_new_target = table->view.now->layout_id != write->layout_id;
+    for (uint32_t i = 0; i < plan->count; i++)
+        has_new_target |=
+            ring_standing(table->view.now, plan->servers[i]->server->id)->since > write->ring_epoch;
+    return write->has_answer && table->is_shared && has_new_target;
+}
+
+/* A server that is not in service can have one too, and gets a debt. */
+static void note_late_end(const struct write *write, const struct write_plan *plan)
+{
+    struct router *router = write->hold.router;
+    struct server *targets[REPLICAS_MAX];
+    for (uint32_t i = 0; i < plan->count; i++)
+        targets[i] = plan->servers[i]->server;
+    if (router->table->is_shared && router->table->leaves_debts)
+        write_plan_note_end(router, request_of(write)->key, targets, plan->count);
+}
+
 static void resume(struct hold *hold)
 {
     struct write *write = CONTAINER_OF(hold, struct write, hold);
@@ -124,10 +151,11 @@ static void resume(struct hold *hold)
         write_plan_review(&plan, hold->router, request_of(write)->key);
     else
         write_plan_make(&plan, hold->router, request_of(write), write->has_answer);
-    if (is_too_late(write)) {
+    if (is_too_late(write) || may_have_been_undone(write, &plan)) {
         write->failure = FAILURE_TIMEOUT;
         finish(write, false);
     } else if (plan.verdict == WRITE_GOES && is_done) {
+        note_late_end(write, &plan);
         finish(write, true);
     } else if (plan.verdict == WRITE_GOES) {
         begin_attempt(write, &plan);

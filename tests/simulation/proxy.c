@@ -159,7 +159,7 @@ void proxy_start(struct proxy *proxy, struct config *config, uint32_t list)
     }
     proxy->state = PROXY_RUNNING;
     proxy->frozen_until = 0;
-    proxy->clock_skew = (int64_t)draw(2 * CLOCK_SKEW_MAX) - (int64_t)CLOCK_SKEW_MAX;
+    clock_skew = proxy->clock_skew = (int64_t)draw(2 * CLOCK_SKEW_MAX) - (int64_t)CLOCK_SKEW_MAX;
     proxy->host =
         (struct coordinator_host){.worker = workers[CONTROL], .prefix = "", .proxy_name = "simulated"};
     proxy->host.registry = proxy->uses_etcd ? etcd_connect(proxy) : NULL;

@@ -43,11 +43,13 @@ END_TEST
 
 /* Situations too rare for a short run to meet. */
 static const uint64_t rare_seeds[] = {
+    11979,  /* a stalled write lands on a server that has been removed and added again */
     31903,  /* a flush through a proxy that has not yet heard of a server's return */
     132800, /* a proxy is lost just before a warm-up begins, and comes back before it has been excluded */
     538164, /* a conditional write lands late, while a proxy still takes its crashed last run for company */
     595679, /* a server that is out is to be drained, just as another proxy turns up */
     604679, /* a proxy reads a new view before it has noticed that etcd has lost its data */
+    768047, /* an excluded proxy follows views before it has noticed that its lease has ended */
 };
 
 START_TEST(no_rare_schedule_breaks_the_promise)
