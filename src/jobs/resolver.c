@@ -28,6 +28,7 @@ struct name {
     int family;                        /* of the addresses being asked for */
     uint32_t interval_ms;
     bool asking, settled, failing, used;
+    bool asked_too_early; /* the question under way went out before DNS was seen to work */
     struct event *timer;
     LIST_ENTRY(name) in_list;
 };
@@ -120,10 +121,32 @@ static bool records_equal(const struct dns_records *a, const struct dns_records 
     return a->count == b->count;
 }
 
+/* DNS may just have come up. A pool that began on only some of its names would take the others for new
+ * servers, and hide their items. */
+static void retry_unanswered(struct resolver *resolver)
+{
+    struct name *name;
+    LIST_FOREACH (name, &resolver->names, in_list) {
+        if (name->records.count > 0)
+            continue;
+        resolver->unsettled += name->settled;
+        name->settled = false;
+        name->asked_too_early = name->asking;
+        if (!name->asking)
+            event_add(name->timer, &(struct timeval){0});
+    }
+}
+
 static void conclude(struct name *name, int status)
 {
     struct resolver *resolver = name->resolver;
     bool answered = name->fresh.count > 0, news = !name->settled;
+    bool is_first_after_failing = answered && name->failing && name->records.count == 0;
+    name->asking = false;
+    if (!answered && name->asked_too_early) {
+        event_add(name->timer, &(struct timeval){0});
+        return;
+    }
     if (answered) {
         sort_records(&name->fresh);
         news |= !records_equal(&name->fresh, &name->records);
@@ -140,7 +163,8 @@ static void conclude(struct name *name, int status)
     resolver->unsettled -= !name->settled;
     name->failing = !answered;
     name->settled = true;
-    name->asking = false;
+    if (is_first_after_failing)
+        retry_unanswered(resolver);
     uint32_t interval =
         name->records.count ? name->interval_ms : MIN(name->interval_ms, UNANSWERED_INTERVAL_MS);
     struct timeval wait = clock_timeval(interval * MILLISECOND);
@@ -262,6 +286,7 @@ static void on_due(int unused, short events, void *context)
     resolver_refresh(name->resolver);
     event_del(name->timer); /* which a change has just set */
     name->asking = true;
+    name->asked_too_early = false;
     if (name->question == QUESTION_SERVICES)
         ares_search(name->resolver->channel, name->text, ns_c_in, ns_t_srv, on_services, name);
     else

@@ -35,7 +35,7 @@ void resolver_refresh(struct resolver *resolver);
 /* What is known now, which is nothing for a name not asked about before. It lasts until the loop runs. */
 struct dns_records resolver_lookup(struct resolver *resolver, enum question question, const char *name,
                                    uint32_t interval_ms);
-/* Whether every name has been answered, or has failed, at least once. */
+/* Whether every name has been answered, or has failed since the last time that another first resolved. */
 bool resolver_is_settled(const struct resolver *resolver);
 /* Stops asking about the names that were not looked up since the last call. */
 void resolver_forget_unused(struct resolver *resolver);

@@ -291,6 +291,28 @@ static bool resolves_to(struct event_base *base, struct resolver *resolver, uint
     return resolver_is_settled(resolver) && records.count == 1 && strcmp(records.list[0].host, host) == 0;
 }
 
+START_TEST(names_that_have_failed_together_resolve_together)
+{
+    enum { HOUR = 3600000 };
+    struct scene scene = {.dns_port = scratch_port()};
+    publish(&scene, "");
+    ck_assert(log_open(scratch_path("resolver.log")));
+    struct event_base *base = event_base_new();
+    struct resolver *resolver =
+        resolver_create(base, scratch_write("resolv.conf", "search test\n"),
+                        &(struct address){"127.0.0.1", (uint16_t)scene.dns_port}, ignore_news, NULL);
+    resolver_lookup(resolver, QUESTION_HOST, "cache", HOUR);
+    resolver_lookup(resolver, QUESTION_HOST, "other", HOUR);
+    WAIT_UNTIL((event_base_loop(base, EVLOOP_NONBLOCK), resolver_is_settled(resolver)));
+
+    publish(&scene, text("%s%s", addresses("cache.test", "1"), addresses("other.test", "2")));
+    WAIT_UNTIL(resolves_to(base, resolver, 30, "127.0.0.1"));
+    ck_assert_uint_eq(resolver_lookup(resolver, QUESTION_HOST, "other", HOUR).count, 1);
+    resolver_free(resolver);
+    event_base_free(base);
+}
+END_TEST
+
 /* Once by itself, and once when told to look, as by a reload. The file cannot name a port, so it is the
  * search domain that changes here. tests/deploy changes the name server of a whole system. */
 START_TEST(a_changed_resolv_conf_is_followed)
@@ -335,6 +357,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_name_that_goes_away_and_back_costs_only_its_own_keys);
     tcase_add_loop_test(tcase, a_start_before_the_name_resolves_keeps_the_history, 0, 2);
     tcase_add_loop_test(tcase, names_that_do_not_resolve_at_first_join_by_themselves, 0, 2);
+    tcase_add_test(tcase, names_that_have_failed_together_resolve_together);
     tcase_add_test(tcase, an_answer_too_large_for_udp_is_read_whole);
     tcase_add_test(tcase, aaaa_records_are_servers_too);
     tcase_add_loop_test(tcase, a_changed_resolv_conf_is_followed, 0, 2);
