@@ -173,10 +173,22 @@ static uint64_t when_admitted(const struct node *node, uint64_t confirmed)
     return seen->cluster_id == own->cluster_id && admits ? node->stamp.seen_at : 0;
 }
 
+/* A leader that could not reach a quorum has closed only the stamps that it could, so one is warning enough.
+ */
+static bool has_been_left_behind(const struct coordinator *coordinator)
+{
+    const struct cluster *cluster = coordinator->cluster;
+    struct stamp newest = quorum_newest(coordinator);
+    return cluster->is_unregistered && newest.epoch > cluster->stamp.epoch &&
+           newest.ring != cluster->stamp.ring;
+}
+
 /* During a switch, the leader may have either ring in force. */
 uint64_t quorum_lease(const struct coordinator *coordinator)
 {
     const struct view *view = &coordinator->view;
+    if (has_been_left_behind(coordinator))
+        return 0;
     uint64_t confirmed = coordinator->cluster->session.confirmed;
     uint64_t time = quorum_time(coordinator, view->now, when_admitted, confirmed);
     if (view_is_switching(view))

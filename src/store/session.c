@@ -197,8 +197,10 @@ void session_watch_roster(struct session *session, bool watches)
 
 /* ---- Registration */
 
+/* The verdict on a decision could name a revision of an etcd that has since lost its data. */
 static void unregister(struct session *session)
 {
+    cancel(session, &session->deciding);
     session->lease = session->awaited_revision = 0;
     session->is_current = false;
     cancel(session, &session->view_watch);

@@ -3,6 +3,7 @@
 #include "simulation/events.h"
 
 #define NOT_YET UINT64_MAX
+#define SHORTEST_TIMEOUT (40 * MILLISECOND)
 
 enum { ENTRIES_MAX = 1 << 14 };
 
@@ -12,7 +13,7 @@ struct write_entry {
     uint64_t began, ended;
     enum { WRITE_PENDING, WRITE_ACKNOWLEDGED, WRITE_CANCELLED, WRITE_FAILED } state;
     bool is_add, is_set;
-    uint64_t acknowledged_at;
+    uint64_t began_at, acknowledged_at;
 };
 
 static struct write_entry entries[ENTRIES_MAX], *delayed_flush;
@@ -32,7 +33,7 @@ uint64_t history_moment(void)
         delayed_flush->began = ++moment;
     if (delayed_flush && now >= flush_latest) {
         *delayed_flush = (struct write_entry){
-            ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED, false, false, now};
+            ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED, false, false, now, now};
         delayed_flush = NULL;
     }
     return ++moment;
@@ -42,7 +43,7 @@ struct write_entry *history_start_write(uint32_t key, uint64_t value)
 {
     INVARIANT(entry_count < ENTRIES_MAX);
     entries[entry_count] =
-        (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING, false, false, 0};
+        (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING, false, false, now, 0};
     return &entries[entry_count++];
 }
 
@@ -133,20 +134,30 @@ void history_note_set(struct write_entry *entry)
     entry->is_set = true;
 }
 
-/* The same, but a `set` that races with a delete may leave the item on only some replicas, until the next. */
+/* By a stated limit, such a `set` may leave the item on only some replicas. */
+static bool has_raced(const struct write_entry *set, uint64_t removal)
+{
+    bool has_timed_out = set->acknowledged_at >= set->began_at + SHORTEST_TIMEOUT;
+    for (const struct write_entry *other = entries; other < entries + entry_count; other++) {
+        if (other == set || other->key != set->key || other->ended < set->began || other->began > set->ended)
+            continue;
+        if (other->value == NO_VALUE ? other->ended == removal : has_timed_out && other->is_set)
+            return true;
+    }
+    return false;
+}
+
+/* The same as last_removal(), but after a race the doubt lasts until the next `set`. */
 static uint64_t last_doubt(uint32_t key)
 {
-    uint64_t removal = last_removal(key), mended = UINT64_MAX;
-    bool has_raced = false;
-    for (const struct write_entry *set = entries; set < entries + entry_count; set++) {
-        if (!set->is_set || !is_stored(set, key))
-            continue;
-        mended = set->began > removal ? MIN(mended, set->began - 1) : mended;
-        for (const struct write_entry *other = entries; other < entries + entry_count; other++)
-            has_raced |= other->key == key && other->value == NO_VALUE && other->ended == removal &&
-                         set->began < other->ended && other->began < set->ended;
-    }
-    return has_raced ? mended : removal;
+    uint64_t removal = last_removal(key), race_end = 0, mended = UINT64_MAX;
+    for (const struct write_entry *set = entries; set < entries + entry_count; set++)
+        if (set->is_set && is_stored(set, key) && has_raced(set, removal))
+            race_end = MAX(race_end, set->ended);
+    for (const struct write_entry *set = entries; set < entries + entry_count; set++)
+        if (set->is_set && is_stored(set, key) && set->began > MAX(removal, race_end))
+            mended = MIN(mended, set->began - 1);
+    return race_end > 0 ? mended : removal;
 }
 
 void history_check_absence(uint32_t key, uint64_t began)
@@ -168,10 +179,11 @@ void history_check_lock(struct write_entry *own)
 
 void history_check_count(uint32_t key, uint64_t result)
 {
-    uint64_t overlapped = 0; /* by the store that the counter starts from */
-    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++) {
+    uint64_t overlapped = 0; /* by the store that the counter starts from, which may have been sent twice */
+    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++)
         if (entry->key == key && entry->value == result - result % VALUE_STEP)
             overlapped = entry->ended;
+    for (const struct write_entry *entry = entries; entry < entries + entry_count; entry++) {
         if (entry->key == key && entry->value != NO_VALUE && entry->value % VALUE_STEP > 0 &&
             entry->began < overlapped)
             return;

@@ -58,6 +58,20 @@ START_TEST(no_rare_schedule_breaks_the_promise)
 }
 END_TEST
 
+/* The same, among those that ETCD=1 gives. */
+static const uint64_t rare_cluster_seeds[] = {
+    32870, /* etcd loses its data while the answer to a resignation is on its way */
+    67882, /* a proxy that started without etcd finds a quorum in one server that the leader could not reach
+            */
+};
+
+START_TEST(no_rare_cluster_breaks_the_promise)
+{
+    setenv("ETCD", "1", true);
+    ck_assert_pstr_eq(schedule_run(rare_cluster_seeds[_i]), NULL);
+}
+END_TEST
+
 START_TEST(a_seed_replays_exactly)
 {
     uint64_t digests[20];
@@ -79,6 +93,7 @@ Suite *test_suite(void)
     tcase_set_timeout(cases, 0);
     tcase_add_test(cases, no_schedule_breaks_the_promise);
     tcase_add_loop_test(cases, no_rare_schedule_breaks_the_promise, 0, COUNT_OF(rare_seeds));
+    tcase_add_loop_test(cases, no_rare_cluster_breaks_the_promise, 0, COUNT_OF(rare_cluster_seeds));
     tcase_add_test(cases, a_seed_replays_exactly);
     suite_add_tcase(suite, cases);
     return suite;
