@@ -85,15 +85,13 @@ static void write_pool(struct buffer *out, const struct pool_figures *view)
 /* twemproxy's two counts of connections take in those to servers. */
 static void write_connections(struct buffer *out, const struct snapshot *snapshot)
 {
+    const struct workers *workers = &snapshot->daemon->workers;
     uint64_t total = 0, open = snapshot->clients;
-    for (uint32_t i = 0; i < snapshot->pool_count; i++) {
-        const struct pool_figures *pool = &snapshot->pools[i];
-        total += pool->listener.connections;
-        for (size_t j = 0; j < pool->server_count; j++) {
-            total += pool->servers[j].counters.connections_opened;
-            open += pool->servers[j].connections;
-        }
-    }
+    for (uint32_t i = 0; i < workers->count; i++)
+        total += counter_read(&workers->list[i]->connections_made);
+    for (uint32_t i = 0; i < snapshot->pool_count; i++)
+        for (size_t j = 0; j < snapshot->pools[i].server_count; j++)
+            open += snapshot->pools[i].servers[j].connections;
     write_count(out, "total_connections", total);
     write_count(out, "curr_connections", open);
 }

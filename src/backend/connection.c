@@ -219,6 +219,7 @@ static void become_open(struct connection *connection)
 {
     connection->state = CONNECTION_OPEN;
     counter_add(&connection->counters->connections_opened, 1);
+    counter_add(&connection->worker->connections_made, 1);
     connection_mark_dirty(connection);
 }
 

@@ -55,6 +55,7 @@ struct worker {
     /* Other threads read these. */
     counter held; /* bytes, for requests */
     counter ticks;
+    counter connections_made; /* with clients and servers */
 
     /* And write these. */
     alignas(CACHE_LINE) pthread_mutex_t tasks_lock;

@@ -85,6 +85,15 @@ static struct coordinator *choose_coordinator(struct daemon *daemon, uint32_t fi
     return coordinator_create(&daemon->host, self | 2); /* 0 and 1 have meanings of their own */
 }
 
+static void inherit(struct coordinator *coordinator, const struct coordinator *earlier)
+{
+    if (!earlier || earlier == coordinator)
+        return;
+    journal_inherit(&coordinator->journal, &earlier->journal);
+    if (earlier->settings->stale_protection) /* the pool's new servers may know nothing of its past */
+        store_inherit(&coordinator->store, &earlier->store);
+}
+
 void fleets_assign(struct daemon *daemon, const struct service *former, uint32_t former_count)
 {
     uint32_t count = daemon->service_count;
@@ -105,12 +114,9 @@ void fleets_assign(struct daemon *daemon, const struct service *former, uint32_t
             if (are_one_fleet(&daemon->services[first], &daemon->services[i]))
                 chosen[i] = coordinator;
         coordinator_configure(coordinator, pools, pool_count, daemon->services[first].layout);
-        for (uint32_t i = first; i < count; i++) { /* its new servers may know nothing of its past */
-            const struct coordinator *earlier = daemon->services[i].coordinator;
-            if (chosen[i] == coordinator && earlier && earlier != coordinator &&
-                earlier->settings->stale_protection)
-                store_inherit(&coordinator->store, &earlier->store);
-        }
+        for (uint32_t i = first; i < count; i++)
+            if (chosen[i] == coordinator)
+                inherit(coordinator, daemon->services[i].coordinator);
     }
     for (uint32_t i = 0; i < former_count; i++)
         if (!is_among(former[i].coordinator, chosen, count))

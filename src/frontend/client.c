@@ -127,6 +127,7 @@ void client_open(struct frontend *frontend, struct listener *listener, int socke
     client->queue.window = QUEUE_FIRST_WINDOW;
     LIST_INSERT_HEAD(&frontend->clients, client, in_worker);
     counter_add(&client->listener->counters.connections, 1);
+    counter_add(&frontend->worker.connections_made, 1);
     stream_open(&client->stream, frontend->worker.base, socket, on_event, client);
     if (settings->client_login.tls)
         stream_secure(&client->stream, tls_accept(settings->client_login.tls, socket),

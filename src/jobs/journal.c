@@ -5,6 +5,16 @@
 
 #define NAMES(node) (node)->coordinator->settings->name, (node)->server->label.name
 
+void journal_inherit(struct journal *journal, const struct journal *earlier)
+{
+    uint64_t own[sizeof journal->totals / sizeof(uint64_t)], theirs[COUNT_OF(own)];
+    memcpy(own, &journal->totals, sizeof own);
+    memcpy(theirs, &earlier->totals, sizeof theirs);
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        own[i] = MAX(own[i], theirs[i]);
+    memcpy(&journal->totals, own, sizeof own);
+}
+
 void journal_note_lapse(struct coordinator *coordinator, enum lapse lapse)
 {
     coordinator->journal.totals.lapses[lapse]++;

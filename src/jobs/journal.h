@@ -14,6 +14,7 @@ struct fleet_event {
     const char *reason; /* NULL if it came back */
 };
 
+/* Only counters belong here. */
 struct fleet_totals {
     uint64_t paid_debts, dropped_debts, swept_keys, ring_changes;
     uint64_t flushes[FLUSH_COUNT], sweeps[SWEEP_COUNT], sweep_failures, lapses[LAPSE_COUNT];
@@ -28,6 +29,8 @@ struct journal {
     uint32_t company;       /* other proxies that are known to run */
 };
 
+/* For a pool that comes from another fleet, whose counters must not fall. */
+void journal_inherit(struct journal *journal, const struct journal *earlier);
 /* Notes whatever has changed since the last step. */
 void journal_review(struct coordinator *coordinator);
 /* The view's next ring is about to come into force. */

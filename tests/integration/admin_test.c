@@ -1,5 +1,6 @@
 /* The admin port and twemproxy's stats port tell the truth, change nothing, and get in nobody's way. */
 #include "admin/listener.h"
+#include "support/drill.h"
 #include "support/harness.h"
 #include "support/watched.h"
 
@@ -341,6 +342,26 @@ START_TEST(the_stats_port_has_the_fields_of_a_real_twemproxy)
 }
 END_TEST
 
+/* The last reload gives the pool a new coordinator. */
+START_TEST(totals_do_not_fall_at_a_reload)
+{
+    const char *port = scratch_address();
+    struct farm farm = drill_prepare(3, "");
+    drill_serve(&farm, "abc", "", text("-a 127.0.0.1 -s %s", strchr(port, ':') + 1));
+    keys_store(farm.client, "1");
+    double connections = number_at(json_of(web_rest(wire_open(port))), "total_connections");
+    ck_assert_double_ge(connections, 4);
+    drill_reload(&farm, "ab", "");
+    ck_assert_double_ge(number_at(json_of(web_rest(wire_open(port))), "total_connections"), connections);
+
+    drill_reload(&farm, "abc", "");
+    unsigned changes = drill_metric(&farm, "pool_ring_changes_total");
+    ck_assert_uint_ge(changes, 3);
+    farm_reload(&farm, "abc", LONG_TIMEOUTS "stale_protection: false, ");
+    ck_assert_uint_ge(drill_metric(&farm, "pool_ring_changes_total"), changes);
+}
+END_TEST
+
 START_TEST(a_port_in_use_stops_the_start)
 {
     struct watched watched = watched_start("");
@@ -367,6 +388,7 @@ Suite *test_suite(void)
     tcase_add_test(truth, ready_means_a_server_up_in_every_pool);
     tcase_add_test(truth, a_stopping_proxy_is_not_ready);
     tcase_add_test(truth, the_stats_port_has_the_fields_of_a_real_twemproxy);
+    tcase_add_test(truth, totals_do_not_fall_at_a_reload);
     TCase *safety = harness_case(suite, "safety");
     tcase_add_test(safety, the_port_only_reads_and_refuses_the_rest);
     tcase_add_test(safety, hot_keys_are_secret_unless_asked_for_and_stay_text);
