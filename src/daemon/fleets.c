@@ -18,6 +18,32 @@ static bool has_requests(const struct coordinator *coordinator)
     return false;
 }
 
+/* Until it has read the goodbye, it takes the retired one for another proxy, and moves no keys. */
+static bool succeeds(const struct coordinator *coordinator, const struct coordinator *retired)
+{
+    return !retired->cluster && peers_include(&coordinator->store.peers, retired->store.peers.self,
+                                              coordinator->store.layout, clock_now());
+}
+
+bool fleets_are_settled(const struct daemon *daemon)
+{
+    bool are_settled = true;
+    for (uint32_t i = 0; are_settled && i < daemon->service_count; i++) {
+        are_settled = coordinator_is_settled(daemon->services[i].coordinator);
+        for (uint32_t r = 0; r < daemon->retired_count; r++)
+            are_settled &= !succeeds(daemon->services[i].coordinator, daemon->retired[r]);
+    }
+    return are_settled;
+}
+
+static void dismiss(struct daemon *daemon, struct coordinator *retired)
+{
+    for (uint32_t i = 0; i < daemon->service_count; i++)
+        if (succeeds(daemon->services[i].coordinator, retired))
+            records_refresh(daemon->services[i].coordinator);
+    coordinator_free(retired);
+}
+
 static void on_check(struct timer *timer)
 {
     struct daemon *daemon = CONTAINER_OF(timer, struct daemon, retired_check);
@@ -27,7 +53,7 @@ static void on_check(struct timer *timer)
         if (coordinator->stage != COORDINATOR_LEAVING && !has_requests(coordinator))
             coordinator_leave(coordinator);
         if (coordinator->stage == COORDINATOR_LEAVING && coordinator_has_left(coordinator))
-            coordinator_free(coordinator);
+            dismiss(daemon, coordinator);
         else
             daemon->retired[kept++] = coordinator;
     }

@@ -10,3 +10,5 @@ void fleets_assign(struct daemon *daemon, const struct service *former, uint32_t
 
 /* It serves the last requests of its pools, says goodbye to the other proxies, and is freed. */
 void fleets_retire(struct daemon *daemon, struct coordinator *coordinator);
+/* Whether all that can take effect at once has, in every fleet. */
+bool fleets_are_settled(const struct daemon *daemon);

@@ -1,5 +1,7 @@
 #include "daemon/settle.h"
 
+#include "daemon/fleets.h"
+
 #define CHECK_INTERVAL MILLISECOND
 #define PATIENCE (3 * SECOND)
 
@@ -28,10 +30,7 @@ void settle_give_up(struct daemon *daemon)
 static void on_check(struct timer *timer)
 {
     struct daemon *daemon = CONTAINER_OF(timer, struct daemon, settle_check);
-    bool is_settled = true;
-    for (uint32_t i = 0; is_settled && i < daemon->service_count; i++)
-        is_settled = coordinator_is_settled(daemon->services[i].coordinator);
-    call_those_due_by(daemon, is_settled ? UINT64_MAX : daemon->control->now);
+    call_those_due_by(daemon, fleets_are_settled(daemon) ? UINT64_MAX : daemon->control->now);
     if (!STAILQ_EMPTY(&daemon->settle_waiters))
         timer_set(daemon->control, timer, daemon->control->now + CHECK_INTERVAL);
 }

@@ -288,6 +288,12 @@ void records_note_config(struct coordinator *coordinator)
         resume_save(coordinator);
 }
 
+void records_refresh(struct coordinator *coordinator)
+{
+    coordinator->records.refreshing = begin_round(coordinator);
+    coordinator_wake(coordinator);
+}
+
 /* A record can also be evicted or flushed, but only a restart breaks the connection too. */
 static void note_if_empty(struct node *node)
 {
@@ -337,6 +343,8 @@ bool records_allow_changes(const struct coordinator *coordinator)
 
 bool records_are_being_read(const struct coordinator *coordinator)
 {
+    if (count_round(coordinator, coordinator->records.refreshing, 0).pending > 0)
+        return true;
     if (coordinator->cluster)
         return coordinator->records.announced_until == 0;
     return coordinator->records.lease == LEASE_READING || coordinator->records.lease == LEASE_CATCHING_UP;

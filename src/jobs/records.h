@@ -15,7 +15,7 @@ struct records {
     uint64_t round;           /* the latest */
     struct round {
         uint64_t number, began_at;
-    } reading, recording;
+    } reading, recording, refreshing;
     uint64_t retry_at, tick_at, goodbye_until;
     uint32_t next_in_turn;
     struct store_names names; /* as of the last config */
@@ -29,6 +29,8 @@ void records_review(struct coordinator *coordinator);
 void records_tend(struct coordinator *coordinator);
 
 void records_note_config(struct coordinator *coordinator);
+/* Syncs every server now rather than at the next tick, while the lease goes on. */
+void records_refresh(struct coordinator *coordinator);
 void records_on_sync_end(struct sync *sync);
 
 /* A proxy that may have missed news decides nothing. */

@@ -149,6 +149,21 @@ START_TEST(twin_pools_see_each_others_writes_through_an_outage)
 }
 END_TEST
 
+/* Each such reload gives the pools a new coordinator, which finds the old one's announcement on the servers.
+ */
+START_TEST(failover_works_as_soon_as_a_twin_has_been_added)
+{
+    struct farm farm = drill_start(3, "abc", "", "1");
+    for (int round = 0; round < 10; round++) {
+        add_twin(&farm);
+        farm_cut(&farm, 'a');
+        keys_store(farm.client, "2");
+        farm_mend(&farm, 'a');
+        farm_reload(&farm, "abc", LONG_TIMEOUTS);
+    }
+}
+END_TEST
+
 static void reload_both(struct farm *farm, const char *members, const struct farm *twin,
                         const char *twin_members)
 {
@@ -279,6 +294,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_delayed_flush_follows_a_twin_that_parts);
     tcase_add_test(tcase, pools_that_swap_names_keep_their_keys);
     tcase_add_loop_test(tcase, twin_pools_see_each_others_writes_through_an_outage, 0, 2);
+    tcase_add_test(tcase, failover_works_as_soon_as_a_twin_has_been_added);
     tcase_add_test(tcase, a_pool_that_leaves_in_an_outage_and_comes_back_reads_nothing_old);
     tcase_add_test(tcase, nothing_is_deleted_once_a_pool_has_left);
     return suite;
