@@ -30,9 +30,10 @@ struct node {
         struct timer timer;
         struct connection *connection; /* that the last one went on */
         bool asking, hurried, reused;
-        uint64_t latencies[2];   /* of the last that were answered */
-        uint32_t failures_seen;  /* of the workers' */
-        const char *tls_problem; /* the last that was logged */
+        uint64_t latencies[2];     /* of the last that were answered */
+        uint64_t connections_seen; /* how many had been opened by then */
+        uint32_t failures_seen;    /* of the workers' */
+        const char *tls_problem;   /* the last that was logged */
     } probe;
 
     /* What only this proxy knows of a server that is out. */

@@ -67,6 +67,17 @@ static void succeed(struct node *node, const struct reply *reply)
     wait_for(node, clock_in_step(now, coordinator->settings->probe_interval * MILLISECOND));
 }
 
+/* A restart breaks the connection, but it need not be a probe that opens the next. */
+static void look_for_restart(struct node *node)
+{
+    uint64_t opened = counter_read(&node->probe.connection->counters->connections_opened);
+    if (opened == node->probe.connections_seen)
+        return;
+    node->probe.connections_seen = opened;
+    node->sync_is_due = true;
+    coordinator_wake(node->coordinator);
+}
+
 static void on_reply(struct op *op, const struct reply *reply)
 {
     struct node *node = CONTAINER_OF(op->parent, struct node, probe.parent);
@@ -74,10 +85,7 @@ static void on_reply(struct op *op, const struct reply *reply)
     if (reply) {
         node->probe.latencies[1] = node->probe.latencies[0];
         node->probe.latencies[0] = node->coordinator->worker->now - op->queued_at;
-        if (!node->probe.reused) { /* it may have restarted */
-            node->sync_is_due = true;
-            coordinator_wake(node->coordinator);
-        }
+        look_for_restart(node);
     }
     op_free(node->coordinator->worker, op);
     node->probe.asking = false;

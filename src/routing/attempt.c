@@ -341,6 +341,14 @@ static uint32_t find_behind(const struct attempt *attempt)
            attempt->refused;
 }
 
+/* Beside other proxies, a replica that refused the swap may hold a later write, which is now its only copy.
+ */
+static bool has_lost_the_result(const struct attempt *attempt)
+{
+    return attempt->router->table->is_surely_shared && !attempt->only_spreads &&
+           attempt->silent & bit(attempt->decider) && attempt->current == 0;
+}
+
 static void advance(struct attempt *attempt)
 {
     bool is_exiting = attempt->router->worker->exiting;
@@ -349,6 +357,7 @@ static void advance(struct attempt *attempt)
     if (attempt->pending > 0)
         return;
     attempt->silent |= is_exiting ? all_targets(attempt) : 0;
+    attempt->is_decided &= !has_lost_the_result(attempt);
     attempt->behind = find_behind(attempt);
     attempt->is_decided |= attempt->only_spreads;
     buffer_free(&attempt->fetched);

@@ -25,6 +25,8 @@ static void review(struct write_plan *plan, const struct router *router, struct 
     for (const struct target *target = targets->list; target < targets->list + targets->count; target++) {
         const struct route_server *server = plan->servers[plan->count++] = &table->servers[target->server];
         plan->stands_in |= target->stands_in;
+        plan->since =
+            MAX(plan->since, MAX(target->since, table->view.now->standing_of[target->server]->since));
         if (ring_covers_failure(table->view.now, targets, target))
             plan->ttls[plan->count - 1] = table->settings->stand_in_ttl;
         down |= server->down;

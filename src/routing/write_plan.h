@@ -9,6 +9,7 @@ struct write_plan {
     const struct route_server *servers[REPLICAS_MAX];
     uint64_t marks[REPLICAS_MAX]; /* MARK_NONE unless the write has to look for a hidden item there first */
     uint32_t ttls[REPLICAS_MAX];  /* the cap on expiries there, or 0 */
+    uint64_t since;               /* the epoch at which the last of them began to serve the key */
     bool has_marks, stands_in;
 };
 

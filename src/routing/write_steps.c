@@ -120,15 +120,12 @@ static bool is_too_late(const struct write *write)
 }
 
 /* Other proxies do not know that a replica has missed the write, and may have copied its old value while the
- * answer waited. A server that has come into service since can have such a copy, and the write then fails. */
+ * answer waited. A server that has gained the key since can have such a copy. */
 static bool may_have_been_undone(const struct write *write, const struct write_plan *plan)
 {
     const struct route_table *table = write->hold.router->table;
-    bool has_new_target = table->view.now->layout_id != write->layout_id;
-    for (uint32_t i = 0; i < plan->count; i++)
-        has_new_target |=
-            ring_standing(table->view.now, plan->servers[i]->server->id)->since > write->ring_epoch;
-    return write->has_answer && table->is_shared && has_new_target;
+    return write->has_answer && table->is_shared &&
+           (table->view.now->layout_id != write->layout_id || plan->since > write->ring_epoch);
 }
 
 /* A server that is not in service can have one too, and gets a debt. */
@@ -151,7 +148,11 @@ static void resume(struct hold *hold)
         write_plan_review(&plan, hold->router, request_of(write)->key);
     else
         write_plan_make(&plan, hold->router, request_of(write), write->has_answer);
-    if (is_too_late(write) || may_have_been_undone(write, &plan)) {
+    bool is_undone = may_have_been_undone(write, &plan);
+    if (is_undone && !item_decides(request_of(write))) {
+        write->has_answer = false;
+        resume(hold);
+    } else if (is_undone || is_too_late(write)) {
         write->failure = FAILURE_TIMEOUT;
         finish(write, false);
     } else if (plan.verdict == WRITE_GOES && is_done) {

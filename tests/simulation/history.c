@@ -147,13 +147,17 @@ static bool has_raced(const struct write_entry *set, uint64_t removal)
     return false;
 }
 
-/* The same as last_removal(), but after a race the doubt lasts until the next `set`. */
+/* The same as last_removal(), but after a race, or a `set` that failed beside other proxies, the doubt lasts
+ * until the next `set`. */
 static uint64_t last_doubt(uint32_t key)
 {
     uint64_t removal = last_removal(key), race_end = 0, mended = UINT64_MAX;
-    for (const struct write_entry *set = entries; set < entries + entry_count; set++)
+    for (const struct write_entry *set = entries; set < entries + entry_count; set++) {
         if (set->is_set && is_stored(set, key) && has_raced(set, removal))
             race_end = MAX(race_end, set->ended);
+        else if (set->is_set && set->key == key && set->state == WRITE_FAILED && set->ended == NOT_YET)
+            race_end = MAX(race_end, set->began);
+    }
     for (const struct write_entry *set = entries; set < entries + entry_count; set++)
         if (set->is_set && is_stored(set, key) && set->began > MAX(removal, race_end))
             mended = MIN(mended, set->began - 1);

@@ -60,9 +60,11 @@ END_TEST
 
 /* The same, among those that ETCD=1 gives. */
 static const uint64_t rare_cluster_seeds[] = {
-    32870, /* etcd loses its data while the answer to a resignation is on its way */
-    67882, /* a proxy that started without etcd finds a quorum in one server that the leader could not reach
-            */
+    32870,  /* etcd loses its data while the answer to a resignation is on its way */
+    67882,  /* a proxy without etcd finds a quorum in the one server that the leader could not reach */
+    104383, /* a replica restarts, and a stamp rather than a probe opens the next connection */
+    142769, /* a stand-in is filled from a replica that a delete has yet to reach */
+    147042, /* a replica decides an `add` and dies, just as another proxy has stored the key */
 };
 
 START_TEST(no_rare_cluster_breaks_the_promise)
