@@ -15,7 +15,10 @@ enum step {
     STEP_CLEAR,
     STEP_RECHECK,
     STEP_STATE,
-    STEP_REOPEN
+    STEP_REOPEN,
+    STEP_SWAP_LOOK,
+    STEP_SWAP_FETCH,
+    STEP_SWAP
 };
 
 struct copy {
@@ -23,7 +26,7 @@ struct copy {
     struct coordinator *coordinator;
     struct copy_order order;
     uint64_t generation;
-    uint64_t token; /* of the item at the source */
+    uint64_t token, home_token; /* of the item at the source, and of the one that a swap replaces */
     bool has_cleared;
     bool is_stale, is_claimed;
     bool has_claimed; /* its fetch took the right to refill a stale item, which it must give back */
@@ -82,11 +85,19 @@ static void end_in_debt(struct copy *copy, struct slice key, enum copy_outcome o
     end(copy, outcome, culprit);
 }
 
+static void delete_at_home(struct copy *copy, struct slice key)
+{
+    struct request request;
+    request_begin_delete(&request, key);
+    ask(copy, copy->order.home, &request, STEP_DELETE, 0);
+}
+
 static void fetch(struct copy *copy, struct slice key)
 {
     struct request request;
     item_begin_fetch(&request, key);
-    ask(copy, copy->order.source, &request, STEP_FETCH, copy->order.source_since);
+    ask(copy, copy->order.source, &request, copy->order.swaps ? STEP_SWAP_FETCH : STEP_FETCH,
+        copy->order.source_since);
 }
 
 static void look(struct copy *copy, struct slice key, struct node *node, enum step step, uint64_t since)
@@ -195,6 +206,32 @@ static void take_look(struct copy *copy, const struct op *op, const struct reply
     }
 }
 
+static bool begin_swap(struct copy *copy, const struct op *op, const struct reply *fetched,
+                       struct request *swap)
+{
+    bool counts = cas_token(fetched, &copy->token) && (op->mark == MARK_NONE || copy->token > op->mark);
+    copy->has_claimed = counts && item_was_claimed_by_fetch(fetched);
+    if (!counts || item_is_stale(fetched) || item_is_claimed(fetched) || !may_store(copy->coordinator) ||
+        !item_begin_store(swap, op_key(op), fetched, true, time(NULL)))
+        return false;
+    meta_add(swap, 'C', copy->home_token);
+    return true;
+}
+
+/* Returns false if it has come to nothing. */
+static bool go_on_swapping(struct copy *copy, const struct op *op, const struct reply *reply)
+{
+    struct request swap;
+    if (op->tag == STEP_SWAP_LOOK && item_is_there(reply) && cas_token(reply, &copy->home_token))
+        fetch(copy, op_key(op));
+    else if (op->tag == STEP_SWAP_FETCH && begin_swap(copy, op, reply, &swap))
+        ask(copy, copy->order.home, &swap, STEP_SWAP, 0);
+    else
+        return op->tag == STEP_SWAP ? reply->code == REPLY_HD
+                                    : op->tag == STEP_SWAP_LOOK && reply->code == REPLY_EN;
+    return true;
+}
+
 static void take_reply(struct copy *copy, const struct op *op, const struct reply *reply)
 {
     uint64_t token;
@@ -202,7 +239,7 @@ static void take_reply(struct copy *copy, const struct op *op, const struct repl
     case STEP_DELETE: /* a server that lacks the command cannot have been given such a key either */
         if (reply_is_error(reply) && !op->skipped)
             end(copy, COPY_FAILED, copy->order.home);
-        else if (copy->order.source)
+        else if (copy->order.source && !copy->order.swaps)
             fetch(copy, op_key(op));
         else
             end(copy, COPY_DONE, NULL);
@@ -232,6 +269,12 @@ static void take_reply(struct copy *copy, const struct op *op, const struct repl
         if (reply_is_error(reply))
             end_in_debt(copy, op_key(op), COPY_REFUSED, copy->order.home);
         break;
+    case STEP_SWAP_LOOK:
+    case STEP_SWAP_FETCH:
+    case STEP_SWAP:
+        if (!go_on_swapping(copy, op, reply))
+            delete_at_home(copy, op_key(op));
+        break;
     case STEP_REOPEN:
         break;
     }
@@ -239,7 +282,7 @@ static void take_reply(struct copy *copy, const struct op *op, const struct repl
 
 static void take_failure(struct copy *copy, const struct op *op)
 {
-    bool was_at_source = op->tag == STEP_FETCH || op->tag == STEP_RECHECK;
+    bool was_at_source = op->tag == STEP_FETCH || op->tag == STEP_SWAP_FETCH || op->tag == STEP_RECHECK;
     struct node *culprit = was_at_source ? copy->order.source : copy->order.home;
     if (op->tag == STEP_REOPEN)
         return;
@@ -291,10 +334,10 @@ void copy_start(struct coordinator *coordinator, struct slice key, const struct 
     order->home->users++;
     if (order->source)
         order->source->users++;
-    struct request request;
-    request_begin_delete(&request, key);
-    if (order->debt)
-        ask(copy, order->home, &request, STEP_DELETE, 0);
+    if (order->swaps)
+        look(copy, key, order->home, STEP_SWAP_LOOK, order->home_since);
+    else if (order->debt)
+        delete_at_home(copy, key);
     else
         fetch(copy, key);
 }

@@ -4,7 +4,13 @@
  *
  * Nobody reads that key from that server meanwhile. If the source has changed by the end, the copy becomes a
  * debt. An item in the way is deleted only if a mark hides it. A debt is paid by the first step alone, and
- * the others then give the server the current value. */
+ * the others then give the server the current value.
+ *
+ * In a cluster, other proxies may be reading and writing a replica that this one has a debt on. Adding the
+ * item there could undo one of their deletes, so the debt is paid by a swap, and by a delete only if that
+ * fails:
+ *
+ *     look there  ->  fetch from the first replica  ->  store there, if the token is the same */
 #pragma once
 
 #include "jobs/node.h"
@@ -27,6 +33,7 @@ struct copy_order {
     struct node *home;
     uint64_t source_since, home_since;
     struct debt *debt; /* that it pays, or NULL */
+    bool swaps;
     /* Never called before copy_start() returns. `culprit` is the node that failed or refused. */
     void (*on_end)(const struct copy_order *order, enum copy_outcome outcome, struct node *culprit);
     uint64_t run, fingerprint; /* for the caller */

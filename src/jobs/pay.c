@@ -55,11 +55,29 @@ static bool is_kept_current(const struct coordinator *coordinator, struct slice 
     return !coordinator_serves(coordinator, order->home) && layout_is_home(view->now->layout, key, id);
 }
 
+/* A `set` or `delete` reaches the first replica before any other, so only that one is never behind the home.
+ */
+static void choose_swap(const struct coordinator *coordinator, struct slice key,
+                        const struct targets *targets, const struct target *own, struct copy_order *order)
+{
+    const struct layout *layout = coordinator->view.now->layout;
+    order->source = coordinator_node(coordinator, layout->server_ids[targets->list[0].server]);
+    order->source_since = targets->list[0].since;
+    order->home_since = own->since;
+    order->swaps = own != targets->list && !own->stands_in && coordinator->view.phase == PHASE_STEADY &&
+                   copy_is_possible(coordinator, key, order);
+    order->source = order->swaps ? order->source : NULL;
+}
+
 static void choose_source(const struct coordinator *coordinator, struct slice key, struct copy_order *order)
 {
     const struct ring *ring = coordinator->view.now;
     struct targets targets = ring_targets(ring, key, coordinator->store.peers.self);
     const struct target *own = ring_find_target(ring, &targets, order->home->server->id);
+    if (own && coordinator->cluster) {
+        choose_swap(coordinator, key, &targets, own, order);
+        return;
+    }
     /* A debt keeps only this proxy from reading the key there. */
     bool is_alone = !coordinator->cluster && !coordinator->has_company;
     if (targets.barred ||

@@ -320,7 +320,7 @@ static bool take_next_step(struct attempt *attempt)
     return false;
 }
 
-/* Beside other proxies, a debt of a server in service can be paid only by deleting its copy. That is not done
+/* Beside other proxies, a debt of a server in service may be paid by deleting its copy. That is not risked
  * for a `touch`, nor where the client gets an error and so can count on neither value. */
 static bool keeps_its_copy(const struct attempt *attempt)
 {

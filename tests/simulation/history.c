@@ -3,7 +3,6 @@
 #include "simulation/events.h"
 
 #define NOT_YET UINT64_MAX
-#define SHORTEST_TIMEOUT (40 * MILLISECOND)
 
 enum { ENTRIES_MAX = 1 << 14 };
 
@@ -13,7 +12,7 @@ struct write_entry {
     uint64_t began, ended;
     enum { WRITE_PENDING, WRITE_ACKNOWLEDGED, WRITE_CANCELLED, WRITE_FAILED } state;
     bool is_add, is_set;
-    uint64_t began_at, acknowledged_at;
+    uint64_t acknowledged_at;
 };
 
 static struct write_entry entries[ENTRIES_MAX], *delayed_flush;
@@ -33,7 +32,7 @@ uint64_t history_moment(void)
         delayed_flush->began = ++moment;
     if (delayed_flush && now >= flush_latest) {
         *delayed_flush = (struct write_entry){
-            ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED, false, false, now, now};
+            ALL_KEYS, NO_VALUE, delayed_flush->began, ++moment, WRITE_ACKNOWLEDGED, false, false, now};
         delayed_flush = NULL;
     }
     return ++moment;
@@ -43,7 +42,7 @@ struct write_entry *history_start_write(uint32_t key, uint64_t value)
 {
     INVARIANT(entry_count < ENTRIES_MAX);
     entries[entry_count] =
-        (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING, false, false, now, 0};
+        (struct write_entry){key, value, history_moment(), NOT_YET, WRITE_PENDING, false, false, 0};
     return &entries[entry_count++];
 }
 
@@ -134,16 +133,13 @@ void history_note_set(struct write_entry *entry)
     entry->is_set = true;
 }
 
-/* By a stated limit, such a `set` may leave the item on only some replicas. */
-static bool has_raced(const struct write_entry *set, uint64_t removal)
+/* By a stated limit, such a write may leave the item on only some replicas. */
+static bool has_raced(const struct write_entry *write, uint64_t removal)
 {
-    bool has_timed_out = set->acknowledged_at >= set->began_at + SHORTEST_TIMEOUT;
-    for (const struct write_entry *other = entries; other < entries + entry_count; other++) {
-        if (other == set || other->key != set->key || other->ended < set->began || other->began > set->ended)
-            continue;
-        if (other->value == NO_VALUE ? other->ended == removal : has_timed_out && other->is_set)
+    for (const struct write_entry *other = entries; other < entries + entry_count; other++)
+        if (other->key == write->key && other->value == NO_VALUE && other->ended == removal &&
+            write->began < other->ended && other->began < write->ended)
             return true;
-    }
     return false;
 }
 
@@ -153,7 +149,7 @@ static uint64_t last_doubt(uint32_t key)
 {
     uint64_t removal = last_removal(key), race_end = 0, mended = UINT64_MAX;
     for (const struct write_entry *set = entries; set < entries + entry_count; set++) {
-        if (set->is_set && is_stored(set, key) && has_raced(set, removal))
+        if (is_stored(set, key) && has_raced(set, removal))
             race_end = MAX(race_end, set->ended);
         else if (set->is_set && set->key == key && set->state == WRITE_FAILED && set->ended == NOT_YET)
             race_end = MAX(race_end, set->began);

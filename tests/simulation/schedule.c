@@ -108,10 +108,22 @@ static void harm_server(void)
     network_stir();
 }
 
+/* A flush or an eviction would erase the stamps that tell of such a proxy, which is a stated limit. */
+static bool is_any_unregistered(void)
+{
+    for (const struct proxy *proxy = proxies; proxy < proxies + run.proxy_count; proxy++)
+        if (proxy->state == PROXY_RUNNING && proxy->coordinator->cluster &&
+            proxy->coordinator->cluster->is_unregistered)
+            return true;
+    return false;
+}
+
 static void evict(void)
 {
     struct cache *cache = &caches[draw(CACHE_COUNT)];
     struct item *item = cache->item_count > 0 ? &cache->items[draw(cache->item_count)] : NULL;
+    if (item && slice_starts_with(item_key(item), SLICE("mcring:cluster:")) && is_any_unregistered())
+        return;
     if (item && !slice_equals(item_key(item), FOREIGN_KEY)) {
         TRACE("cache %td evicts %.*s", cache - caches, (int)item->key_length, item->key);
         cache_remove(cache, item);
@@ -266,16 +278,6 @@ static void replace_server(void)
         event_at(MIN(removal + draw(run.stride), run.faults_end), remove_or_add, cache);
         return;
     }
-}
-
-/* A flush would erase the stamps that tell of such a proxy, which is a stated limit. */
-static bool is_any_unregistered(void)
-{
-    for (const struct proxy *proxy = proxies; proxy < proxies + run.proxy_count; proxy++)
-        if (proxy->state == PROXY_RUNNING && proxy->coordinator->cluster &&
-            proxy->coordinator->cluster->is_unregistered)
-            return true;
-    return false;
 }
 
 static void disturb_proxy(struct proxy *proxy)

@@ -61,6 +61,7 @@ END_TEST
 /* The same, among those that ETCD=1 gives. */
 static const uint64_t rare_cluster_seeds[] = {
     32870,  /* etcd loses its data while the answer to a resignation is on its way */
+    33321,  /* a replica stalls while two proxies set one key */
     67882,  /* a proxy without etcd finds a quorum in the one server that the leader could not reach */
     104383, /* a replica restarts, and a stamp rather than a probe opens the next connection */
     142769, /* a stand-in is filled from a replica that a delete has yet to reach */
