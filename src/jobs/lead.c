@@ -103,11 +103,15 @@ static bool has_read_servers(struct cluster *cluster)
 }
 
 /* Records without a stamp may be an earlier cluster's, whose stamps are lost or out of reach. They are taken
- * for those of proxies without a registry only if such proxies have announced themselves. */
+ * for those of proxies without a registry only if such proxies have announced themselves, on this layout. */
 static bool are_records_explained(const struct coordinator *coordinator)
 {
     const struct store *store = &coordinator->store;
+    const struct ring *recorded = store_newest_found(store);
+    if (!recorded || recorded->epoch == 0)
+        return true;
     return quorum_has_seen_all(coordinator) && store->peers.count > 0 &&
+           recorded->layout_id == coordinator->layout->id &&
            !peers_rival(&store->peers, store->layout, coordinator->worker->now);
 }
 
@@ -121,7 +125,8 @@ static void found(struct cluster *cluster, struct shared_view *shared)
     struct store *store = &coordinator->store;
     struct stamp stamp = quorum_newest(coordinator);
     uint64_t newest = MAX(newest_ring(&session->roster), store->ring ? store->own_epoch : 0);
-    bool has_records = resume_newest_epoch(coordinator) > 0;
+    bool is_first =
+        !cluster->stamp.cluster_id && !stamp.cluster_id && newest == 0 && are_records_explained(coordinator);
     struct ring *ring =
         store->ring ? ring_retain(coordinator->view.now) : resume_exactly(coordinator, stamp.ring);
     ring = ring ? ring : resume_ring(coordinator);
@@ -133,8 +138,6 @@ static void found(struct cluster *cluster, struct shared_view *shared)
         ring_release(ring);
         ring = ring_finish(cold);
     }
-    bool is_first = !cluster->stamp.cluster_id && !stamp.cluster_id && newest == 0 &&
-                    (!has_records || are_records_explained(coordinator));
     uint64_t id = cluster->stamp.cluster_id ? cluster->stamp.cluster_id : stamp.cluster_id;
     *shared = (struct shared_view){.view = {.epoch = epoch, .now = ring},
                                    .cluster_id = id ? id : session->id,

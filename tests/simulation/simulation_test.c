@@ -66,6 +66,7 @@ static const uint64_t rare_cluster_seeds[] = {
     104383, /* a replica restarts, and a stamp rather than a probe opens the next connection */
     142769, /* a stand-in is filled from a replica that a delete has yet to reach */
     147042, /* a replica decides an `add` and dies, just as another proxy has stored the key */
+    363430, /* etcd and the stamps are lost, and a proxy with other servers founds the cluster anew */
 };
 
 START_TEST(no_rare_cluster_breaks_the_promise)
