@@ -21,8 +21,7 @@ static bool has_requests(const struct coordinator *coordinator)
 /* Until it has read the goodbye, it takes the retired one for another proxy, and moves no keys. */
 static bool succeeds(const struct coordinator *coordinator, const struct coordinator *retired)
 {
-    return !retired->cluster && peers_include(&coordinator->store.peers, retired->store.peers.self,
-                                              coordinator->store.layout, clock_now());
+    return !retired->cluster && retired->store.layout->fingerprint == coordinator->store.layout->fingerprint;
 }
 
 bool fleets_are_settled(const struct daemon *daemon)
