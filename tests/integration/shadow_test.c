@@ -140,6 +140,7 @@ START_TEST(a_warmed_shadow_takes_over)
     wire_set(client, "k", "v");
     wire_set(client, "shop:1", "v");
     await_in_shadow("shop:1", "v");
+    WAIT_UNTIL(figure("latency_seconds_count") == 2); /* a flush takes back the writes that have not ended */
     wire_ask(site_client(site, 2), "flush_all\r\n", "OK\r\n");
     await_in_shadow("shop:1", NULL);
     cache_freeze(site->caches[1]);
