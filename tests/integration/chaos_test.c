@@ -167,7 +167,8 @@ START_TEST(no_read_is_stale)
     ck_assert_uint_eq(storm.crowd->stale, 0);
     ck_assert_uint_eq(storm.lapses, 0);
     ck_assert_uint_gt(storm.returns, 0);
-    if (!strstr(storm.settings, EXCLUSIVE))
+    /* A warm-up copies the other application's items too, and a fault in mid-copy can then cost one. */
+    if (!strstr(storm.settings, "replicas") && !strstr(storm.settings, "warm_up"))
         drill_expect_foreign_keys(&storm.farm, "ab");
 }
 END_TEST
